@@ -5,8 +5,10 @@ from dataclasses import fields, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Protocol, Union, cast, runtime_checkable
 
+from tupleflow.models.cluster import Cluster
 from tupleflow.models.errors import InputError, unknown
 from tupleflow.models.network.network import Network
+from tupleflow.models.placement.deployment import Deployment
 from tupleflow.models.routing import RouterLike, Routing
 from tupleflow.models.workload import Workload
 from tupleflow.sim.faults.availability import Availability
@@ -40,7 +42,8 @@ class Periodic(Protocol):
 
 
 class Scenario:
-    """It takes the arguments of `simulate`. Only a rescale changes its `job` and `network`."""
+    """It takes the arguments of `simulate`. Only a rescale or a failover changes its `job` and
+    `network`."""
 
     def __init__(
         self,
@@ -50,6 +53,8 @@ class Scenario:
         *,
         N: float | None = None,
         node_load: str | None = None,
+        cluster: Cluster | None = None,
+        placement: str | None = None,
         processes: Iterable[Any] = (),
         **settings: Any,
     ) -> None:
@@ -59,11 +64,15 @@ class Scenario:
         self.settings = given = Settings(**settings)
         self.seeds, self.router = Seeds(given.seed, given.replication), router
         self.processes = list(processes)
-        self._overrides = {"N": N, "node_load": node_load}
+        self._overrides: dict[str, Any] = {"N": N, "node_load": node_load}
         self.job: Job | None = None
-        self.network = network = self._as_network(graph)
+        if cluster is None and placement is not None:
+            raise InputError("a placement needs a cluster")
+        deployment = None if cluster is None else Deployment(cluster, placement or "round_robin")
+        self.network = network = self._as_network(graph, deployment)
         self.failures = read_failures(given.failures, network)
         self.rescales: list[tuple[float, dict[str, int]]] = []  # when, and to what parallelism
+        self.in_use = [(0.0, frozenset(network.hosts))]  # from when, the hosts with subtasks
         periodic = [each for each in self.processes if isinstance(each, Periodic)]
         # When a capacity, a buffer or a parallelism was set. An autoscaler's run is never steady.
         self.changes = [0.0 for each in periodic if each.acts]
@@ -99,7 +108,7 @@ class Scenario:
         self.network = self._planned(self._as_network(job))[0]
         self.rescales.append((time, {name: each.parallelism for name, each in job.dag.items()}))
 
-    def _as_network(self, graph: Graph) -> Network:
+    def _as_network(self, graph: Graph, deployment: Deployment | None = None) -> Network:
         if isinstance(graph, str | PathLike):
             from tupleflow.models.readers.topology import load_topology
 
@@ -111,11 +120,16 @@ class Scenario:
 
             network = to_network(cast("nx.Graph[Any]", graph))
         elif hasattr(type(graph), "dag"):
-            self.job = cast("Job", graph)
+            job = cast("Job", graph)
+            self.job = job.deployed(deployment) if deployment else job
             network = self._network_of(self.job)
         else:
             raise InputError(f"expected a network, a graph, a job or a path, not {graph!r:.60}")
-        given = self._overrides.items()
+        if deployment and self.job is None:
+            network = deployment.of_network(network)
+        law = self.settings.service, self.settings.service_cv
+        waits = any(node.wait for node in network.nodes)  # Then the law decides its capacity.
+        given = (self._overrides | {"service": law if waits else None}).items()
         changes: Any = {k: v for k, v in given if v is not None and getattr(network, k) != v}
         return replace(network, **changes) if changes else network
 
@@ -125,7 +139,8 @@ class Scenario:
         if blocked or Routing.of(self.router).router is not None:
             return job.pairwise_network
         entries = [each for each in self.settings.failures if isinstance(each, Mapping)]
-        return job.network_with([str(each.get("target")) for each in entries])
+        targets = [str(each.get("target")) for each in entries]
+        return job.network_with(targets, links=Routing.of(self.router).name != "local")
 
     def _blocks_in_flight(self, operator: "Operator") -> bool:
         """Whether its buffers are so small that, in a sender's one delay line, the tuples for a

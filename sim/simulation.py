@@ -62,6 +62,7 @@ def simulate(
         if not (repeats and (longer := scenario.length.longer(judged, hops, held))):
             break
         graph, options["duration"] = scenario.job or scenario.network, longer
+        options |= {"cluster": None, "placement": None}  # It has been placed.
     if progress is not None:
         progress(1.0)
     return result

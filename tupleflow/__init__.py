@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from tupleflow.experiments.api import load as load
     from tupleflow.experiments.api import run as run
     from tupleflow.experiments.api import sweep as sweep
+    from tupleflow.models.cluster import Cluster as Cluster
+    from tupleflow.models.cluster import Host as Host
+    from tupleflow.models.cluster import Link as Link
     from tupleflow.models.errors import InputError as InputError
     from tupleflow.models.job import Job as Job
     from tupleflow.models.network.network import Network as Network
@@ -39,6 +42,9 @@ _HOMES = {
     "aggregate": "experiments.analysis.statistics",
     "differences": "experiments.analysis.statistics",
     "InputError": "models.errors",
+    "Cluster": "models.cluster",
+    "Host": "models.cluster",
+    "Link": "models.cluster",
     "Job": "models.job",
     "Network": "models.network.network",
     "Node": "models.network.stations",

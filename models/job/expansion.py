@@ -1,10 +1,9 @@
 """From operators to stations: a node for each subtask, and the edges and exchanges between them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import cycle
 from typing import TYPE_CHECKING
 
 from tupleflow.models.errors import InputError
@@ -36,17 +35,12 @@ class Estimate:
 def subtasks_of(
     dag: Mapping[str, Operator],
     estimates: Mapping[str, Estimate],
-    hosts: Sequence[str],
+    hosts: Mapping[str, str | None],
 ) -> list[Node]:
-    _check_size({name: operator.parallelism for name, operator in dag.items()})
-    places = cycle(hosts or [None])
     copies = _copies(dag)
     subtasks: dict[str, list[Node]] = {}
     for name, operator in dag.items():
         estimate = estimates.get(name, Estimate())
-        placed = cycle(operator.hosts) if operator.hosts else places
-        if operator.beside is not None:
-            placed = cycle([node.host for node in subtasks[operator.beside]])
         fields = {
             "ratio": operator.ratio if estimate.ratio is None else estimate.ratio,
             "keys": estimate.keys or operator.distribution,
@@ -64,19 +58,24 @@ def subtasks_of(
             fields["rate"] = fields["rate"] or estimate.rate
             fields["tuples"] = fields["tuples"] if estimate.tuples is None else estimate.tuples
         subtasks[name] = [
-            Node(f"{name}_{index}", operator=name, host=next(placed), **fields)
-            for index in range(operator.parallelism)
+            Node(subtask, operator=name, host=hosts[subtask], **fields)
+            for subtask in operator.subtasks
         ]
     return [node for group in subtasks.values() for node in group]
 
 
 def joined(
-    dag: Mapping[str, Operator], subtasks: Network, host_latency: float, apart: Collection[str]
+    dag: Mapping[str, Operator],
+    subtasks: Network,
+    host_latency: float,
+    apart: Collection[str],
+    by_host: bool,
 ) -> Network:
-    """Add the edges. The senders that are set `apart` get one to each of their receivers."""
+    """Add the edges. The senders that are set `apart` get one to each of their receivers, and
+    `by_host` only those on one host share an exchange."""
     nodes = {name: [subtasks.nodes[at] for at in own] for name, own in subtasks.operators.items()}
     inputs = [
-        _Input(operator, sender, nodes[sender], nodes[name], host_latency, apart)
+        _Input(operator, sender, nodes[sender], nodes[name], host_latency, apart, by_host)
         for name, operator in dag.items()
         for sender in operator.inputs
     ]
@@ -85,8 +84,8 @@ def joined(
     for each in inputs:
         sizes[each.operator.name] += each.size
         pairs[each.operator.name] += len(each.exchange_of) * len(each.receivers)
-    _check_size(sizes)
-    _check_size(pairs, _MOST_PAIRS, "pairs of a sender and a receiver")
+    check_size(sizes)
+    check_size(pairs, _MOST_PAIRS, "pairs of a sender and a receiver")
     exchanges = [node for each in inputs for node in each.exchanges]
     edges = [edge for each in inputs for edge in each.edges()]
     return replace(subtasks, nodes=[*subtasks.nodes, *exchanges], edges=edges)
@@ -103,13 +102,14 @@ class _Input:
         receivers: list[Node],
         host_latency: float,
         apart: Collection[str],
+        by_host: bool,
     ) -> None:
         self.operator, self.senders, self.receivers = operator, senders, receivers
         self._grouping, self._host_latency = operator.grouping_from(upstream), host_latency
         self._pointwise = self._grouping in ("forward", "rescale")
         # Senders share an exchange if nothing tells their edges apart.
         shared = not (self._pointwise or self._grouping in _PAIRWISE or operator.edge_capacity)
-        by_host = bool(host_latency) or self._grouping == "local_or_shuffle"
+        by_host |= bool(host_latency) or self._grouping == "local_or_shuffle"
         alike: dict[str | None, list[str]] = defaultdict(list)
         for sender in senders if shared and len(receivers) > 1 else ():
             if sender.name not in apart:
@@ -159,7 +159,7 @@ class _Input:
         return self._host_latency if host != receiver.host else 0.0
 
 
-def _check_size(
+def check_size(
     sizes: Mapping[str, int], most: int = MOST_STATIONS, what: str = "subtasks and edges"
 ) -> None:
     if (total := sum(sizes.values())) > most:

@@ -8,15 +8,18 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
+from tupleflow.models.cluster import Cluster
 from tupleflow.models.errors import InputError, number, some, unknown, whole
-from tupleflow.models.job.expansion import Estimate, joined, subtasks_of
+from tupleflow.models.job.expansion import Estimate, check_size, joined, subtasks_of
 from tupleflow.models.job.files import FORMAT, read_yaml, write_yaml
+from tupleflow.models.job.hosting import Hosting, labels
 from tupleflow.models.network.network import Network, identifiers
 from tupleflow.models.operators import KINDS, make_operator
 from tupleflow.models.operators.base import Operator
 from tupleflow.models.operators.blame import blamed
 from tupleflow.models.operators.schema import MOST_PARALLELISM, TIMING_FIELDS, names
 from tupleflow.models.operators.targets import portable
+from tupleflow.models.placement.deployment import Deployment
 
 MOST_OPERATORS = 1_000
 Fields = Mapping[str, Any]
@@ -38,6 +41,7 @@ class Job:
     notes: Sequence[str] = ()  # what was assumed in writing the job
     folder: Path = Path()  # where relative paths and `_target_` modules are looked for
     where: str = ""  # starts each error
+    deployment: Deployment | None = None  # `on` sets it, and it is no part of a job file
 
     @classmethod
     def load(cls, path: str | Path) -> "Job":
@@ -111,13 +115,22 @@ class Job:
                 stations[name] = {**stations.get(name, {}), **values}
         job = replace(self, operators=operators, stations=stations)
         job.dag  # noqa: B018 (refuses a bad change now)
-        if same_content and "estimates" in vars(self):
-            vars(job)["estimates"] = self.estimates
-        return job
+        return self._lend_estimates(job) if same_content else job
+
+    def on(self, cluster: Cluster, placement: str = "round_robin") -> "Job":
+        """This job on a cluster. Its subtasks are placed when its network is first needed."""
+        return self.deployed(Deployment(cluster, placement))
+
+    def deployed(self, deployment: Deployment | None) -> "Job":
+        return self._lend_estimates(replace(self, deployment=deployment))
 
     @property
     def parallelism(self) -> dict[str, int]:
         return {str(name): self.dag[str(name)].parallelism for name in self.operators}
+
+    @property
+    def cluster(self) -> Cluster | None:
+        return self.deployment.cluster if self.deployment else None
 
     @property
     def host_names(self) -> Sequence[str]:
@@ -147,6 +160,14 @@ class Job:
             return estimate(dag)
 
     @cached_property
+    def hosting(self) -> Hosting | None:
+        """A number of `hosts` only counts labels, but their names limit a placer."""
+        if self.deployment is None:
+            return None
+        allowed = () if isinstance(self.hosts, int | float) else self.host_names
+        return Hosting(self.dag, self.deployment, allowed)
+
+    @cached_property
     def network(self) -> Network:
         return self._expanded(())
 
@@ -155,12 +176,20 @@ class Job:
         """With no exchange, but an edge from each sender to each of its receivers."""
         return self._expanded(None) if self.network.exchanges else self.network
 
-    def network_with(self, edges: Collection[str]) -> Network:
-        """The network in which the edges of these names or keys are no part of an exchange."""
+    def network_with(self, edges: Collection[str] = (), *, links: bool = False) -> Network:
+        """The network in which the edges of these names or keys are no part of an exchange. With
+        `links`, no exchange hides which limited links an edge crosses, as routers need."""
+        cluster = self.cluster
+        by_host = links and cluster is not None and any(link.bandwidth for link in cluster.links)
         hidden = [name for name in edges if self.network.find_pair(name)]
-        return self._expanded(hidden) if hidden else self.network
+        return self._expanded(hidden, by_host) if hidden or by_host else self.network
 
-    def _expanded(self, edges: Collection[str] | None) -> Network:
+    def _lend_estimates(self, job: "Job") -> "Job":
+        if "estimates" in vars(self):
+            vars(job)["estimates"] = self.estimates
+        return job
+
+    def _expanded(self, edges: Collection[str] | None, by_host: bool = False) -> Network:
         dag, estimates, changes = self.dag, self.estimates, self.stations
         with _located(self.where):
             latency = number(self.host_latency, "host_latency", zero=True)
@@ -169,22 +198,33 @@ class Job:
                 isinstance(values, Mapping) for values in changes.values()
             ):
                 raise InputError("`stations` needs each subtask's name and fields")
-            subtasks = Network(subtasks_of(dag, estimates, self.host_names), notes=tuple(notes))
+            check_size({name: operator.parallelism for name, operator in dag.items()})
+            hosting = self.hosting
+            hosts = hosting.hosts() if hosting else labels(dag, self.host_names)
+            nodes = subtasks_of(dag, estimates, hosts)
+            subtasks = Network(nodes, notes=tuple(notes), cluster=self.cluster)
             # Hosts decide the latencies of edges, so subtasks move first.
             moves = {name: {"host": new["host"]} for name, new in changes.items() if "host" in new}
             moves = {name: move for name, move in moves.items() if name in subtasks}
             placed = subtasks.with_changes(moves) if moves else subtasks
+            if hosting and moves:  # That must fit too, and a subtask that failed over stays away.
+                hosts = hosting.hosts({node.name: node.host for node in placed.nodes})
+                placed = replace(placed, nodes=subtasks_of(dag, estimates, hosts))
             apart = placed.index if edges is None else _senders(placed, [*changes, *edges])
-            network = joined(dag, placed, latency, apart)
+            network = joined(dag, placed, latency, apart, by_host)
             if moves:  # The other changes name the hosts as they were.
                 network = replace(
                     network, nodes=[*subtasks.nodes, *network.nodes[len(placed.nodes) :]]
                 )
-            return network.with_changes(changes) if changes else network
+            network = network.with_changes(changes) if changes else network
+            if hosting and moves:
+                nodes = [replace(node, host=hosts.get(node.name)) for node in network.nodes]
+                network = replace(network, nodes=nodes)
+            return network
 
     def _check_hosts(self, name: str, wanted: object) -> None:
         """A change may place subtasks on the job's hosts, or name the first ones that it has."""
-        if hosts := names(wanted, f"the hosts of {name!r}"):
+        if (hosts := names(wanted, f"the hosts of {name!r}")) and self.deployment is None:
             own = (host for each in self.dag.values() for host in each.hosts)
             known = dict.fromkeys([*self.host_names, *own, *self.network.hosts])
             for host in hosts:
@@ -192,7 +232,7 @@ class Job:
                     raise unknown(f"host for {name!r}:", host, known)
 
 
-_SAVED = [part.name for part in fields(Job) if part.name not in ("folder", "where")]
+_SAVED = [part.name for part in fields(Job) if part.name not in ("folder", "where", "deployment")]
 
 
 @contextmanager
@@ -202,7 +242,7 @@ def _located(where: str) -> Iterator[None]:
     except InputError as error:
         if not where:
             raise
-        raise InputError(f"{where}: {error}") from error.__cause__
+        raise type(error)(f"{where}: {error}") from error.__cause__
 
 
 def _senders(subtasks: Network, edges: Collection[str]) -> set[str]:

@@ -12,9 +12,20 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from tupleflow.models.cluster import Cluster
+from tupleflow.models.cluster.hardware import DURABLE
 from tupleflow.models.errors import InputError, one_of, some, unknown
+from tupleflow.models.network.concurrency import highest_rate
 from tupleflow.models.network.groupings import GROUPINGS, Receivers
-from tupleflow.models.network.stations import CHECKS, Edge, Node, Station, settable
+from tupleflow.models.network.stations import (
+    CHECKS,
+    SOURCE_BYTES,
+    Edge,
+    Node,
+    Resource,
+    Station,
+    settable,
+)
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -40,6 +51,7 @@ class Output:
 @dataclass(frozen=True, eq=False)
 class Network:
     """Nodes and edges, known by their index. As stations, edge j has index `len(nodes) + j`.
+    On a cluster its `resources` follow, so that they are planned and measured as stations are.
 
     A network never changes: `dataclasses.replace` and `with_changes` make another.
     """
@@ -49,6 +61,8 @@ class Network:
     N: float = 1.0  # the ratio of transform nodes without their own
     node_load: str = "input"  # which rate a node's capacity limits
     notes: tuple[str, ...] = ()  # what was assumed or left out in building it
+    cluster: Cluster | None = None  # on whose hosts the nodes have been placed
+    service: tuple[str, float] = ("exponential", 1.0)  # the law and cv of nodes without their own
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "N", CHECKS["ratio"](self.N, "N"))
@@ -88,7 +102,7 @@ class Network:
 
     def with_changes(self, changes: Mapping[str, Mapping[str, Any]]) -> "Network":
         """Set fields of the stations that `find` gives for each name."""
-        stations: list[Any] = list(self.stations)
+        stations: list[Any] = [*self.nodes, *self.edges]
         for name, values in changes.items():
             for field in values:
                 self.check_change(name, field)
@@ -100,7 +114,11 @@ class Network:
         """Refuse a field that the stations with this name lack, or that would not do as it says."""
         pair = None if name in self else self.find_pair(name)
         found = [len(self.nodes) + pair[0]] if pair else self.find(name)
+        if not found:
+            raise InputError(f"nothing runs on {name!r}, so there is no {field} to set")
         first = self.stations[found[0]]
+        if isinstance(first, Resource):
+            raise InputError(f"{first} belongs to the cluster, and has no {field}")
         if field not in (allowed := settable(type(first))):
             raise unknown(f"field of {first}:", field, allowed)
         if field in _AMOUNTS and found is self.hosts.get(name):
@@ -115,7 +133,7 @@ class Network:
                 raise InputError(f"{field} is of all subtasks: set it for {first.operator!r}")
 
     def find(self, name: str) -> list[int]:
-        """The stations with this name or key, or else the nodes of this operator or host."""
+        """The stations with this name or key, or the nodes of this operator or host, or a link."""
         if name not in self._by_name:
             raise unknown("node, edge, operator or host", name, self._by_name)
         return self._by_name[name]
@@ -141,8 +159,72 @@ class Network:
         return [at for at, node in enumerate(self.nodes) if node.exchange is not None]
 
     @cached_property
-    def stations(self) -> list[Node | Edge]:
-        return [*self.nodes, *self.edges]
+    def stations(self) -> list[Node | Edge | Resource]:
+        return [*self.nodes, *self.edges, *self.resources]
+
+    @cached_property
+    def resources(self) -> list[Resource]:
+        """The cores of each site, each direction of each link, and the traffic between hosts."""
+        if (cluster := self.cluster) is None:
+            return []
+        cores = [
+            Resource("cores", host.name, capacity=host.free_cores * host.core_speed or None)
+            for host in cluster.hosts
+        ]
+        links = [
+            Resource("link", " -> ".join(ends), capacity=cluster.links[at // 2].bandwidth)
+            for at, ends in enumerate(cluster.directions)
+        ]
+        return [*cores, *links, Resource("traffic", "the cluster")]
+
+    @property
+    def first_host(self) -> int:
+        """Where the `resources` begin among the stations."""
+        return len(self.nodes) + len(self.edges)
+
+    @property
+    def first_link(self) -> int:
+        return self.first_host + (len(self.cluster.hosts) if self.cluster else 0)
+
+    @cached_property
+    def hosted(self) -> NDArray[np.int64]:
+        """The site whose cores each node uses, or -1."""
+        cluster, hosted = self.cluster, np.full(len(self.nodes), -1)
+        for name, nodes in self.hosts.items():
+            if cluster is not None and name != DURABLE:
+                cluster.machine(name, str(self.nodes[nodes[0]]))
+                hosted[nodes] = cluster.sites[name]
+        return hosted
+
+    @cached_property
+    def sites(self) -> NDArray[np.int64]:
+        """Where each node sends and receives; -1 for an exchange with senders at several sites."""
+        if (cluster := self.cluster) is None:
+            return self.hosted
+        sites = np.where(self.hosted < 0, cluster.gateway, self.hosted)
+        for at, node in enumerate(self.nodes):
+            if node.exchange is not None:
+                host = node.exchange.host
+                sites[at] = -1 if host is None else cluster.sites.get(host, cluster.gateway)
+        return sites
+
+    @cached_property
+    def sizes(self) -> NDArray[np.int64]:
+        """Bytes of what each node emits. Several inputs give their mean size, by rate."""
+        rates, volumes, sizes = ([0.0] * len(self.nodes) for _ in range(3))
+        for at in self.sources:
+            node = self.nodes[at]
+            rates[at] = (node.rate or 1) / len(self.operators.get(node.operator or "", [at]))
+            volumes[at] = rates[at] * SOURCE_BYTES
+        for at in self.order:
+            own = self.nodes[at].bytes
+            sizes[at] = volumes[at] / rates[at] if own is None else own
+            for output in self.outputs[at]:
+                for edge, share in zip(output.edges, output.shares, strict=True):
+                    rate = min(max(rates[at] * self.ratio.item(at) * share, 1e-100), 1e100)
+                    rates[self.heads[edge]] += rate
+                    volumes[self.heads[edge]] += rate * sizes[at]
+        return np.rint(sizes).astype(np.int64)
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -201,8 +283,24 @@ class Network:
 
     @cached_property
     def capacity(self) -> NDArray[np.float64]:
-        """Tuple/s of each station, infinite where there is no limit."""
-        return np.array([station.capacity or math.inf for station in self.stations])
+        """Tuple/s of each station, or infinite. That of a node is with a core to itself."""
+        capacity = np.array([station.capacity or math.inf for station in self.stations])
+        for at, node in enumerate(self.nodes):
+            if node.wait or self.cluster:
+                capacity[at] = self.capacity_with(at, capacity.item(at), node.wait or 0.0)
+        return capacity
+
+    def capacity_with(self, at: int, capacity: float, wait: float) -> float:
+        """A node's tuple/s, if it had this capacity on a core of speed 1, and this wait (s)."""
+        node = self.nodes[at]
+        if self.cluster and (site := self.hosted.item(at)) >= 0:
+            capacity *= self.cluster.hosts[site].core_speed
+        if not wait:
+            return capacity
+        work, (law, cv) = self.service_work.item(at) or 1.0, self.service
+        law, cv = node.service or law, cv if node.service_cv is None else node.service_cv
+        limit = node.concurrency or 1, bool(node.ordered)
+        return work * highest_rate(work / capacity, wait, *limit, law, cv)
 
     @cached_property
     def takes_n(self) -> list[int]:
@@ -253,7 +351,7 @@ class Network:
             if (case := (grouping, targets, host)) not in known:
                 behind = [self.nodes[target] for target in targets]
                 receivers = Receivers(
-                    [node.capacity or math.inf for node in behind],
+                    self.capacity[list(targets)].tolist(),
                     [node.host is not None and node.host == host for node in behind],
                     behind[0].keys,
                 )
@@ -273,7 +371,7 @@ class Network:
         """A unique plain identifier for each station, as Hydra needs one."""
         nodes = identifiers(node.name for node in self.nodes)
         edges = (f"{nodes[a]}__{nodes[b]}" for a, b in zip(self.tails, self.heads, strict=True))
-        return identifiers([*nodes, *edges])
+        return identifiers([*nodes, *edges, *(each.name for each in self.resources)])
 
     @cached_property
     def hosts(self) -> dict[str, list[int]]:
@@ -286,7 +384,11 @@ class Network:
         hidden, count = set(self.exchanges), len(self.nodes)
         ends = enumerate(zip(self.tails, self.heads, strict=True), count) if hidden else ()
         hidden |= {at for at, pair in ends if not hidden.isdisjoint(pair)}
+        hidden |= set(range(self.first_host, len(self.stations)))
+        links = enumerate(self.resources, self.first_host)
         return {
+            **{link.label: [at] for at, link in links if link.kind == "link"},
+            **{host.name: [] for host in (self.cluster.machines if self.cluster else ())},
             **self.hosts,
             **dict(zip(identifiers(self.operators), self.operators.values(), strict=True)),
             **{key: [at] for at, key in enumerate(self.keys) if at not in hidden},

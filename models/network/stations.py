@@ -1,4 +1,4 @@
-"""Nodes and edges. Each is a station: one server and its waiting places."""
+"""Stations: nodes and edges, and the cores and links that they share on a cluster."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -14,6 +14,8 @@ SERVICES = ("exponential", "constant", "lognormal")
 MOST_RATE = 1e10  # tuple/s: the clock counts nanoseconds
 MOST_RATIO = 100_000
 MOST_SECONDS = 1e9
+MOST_CONCURRENCY = 100_000
+SOURCE_BYTES = 1000  # of a tuple, unless its source says otherwise
 
 
 def _flag(value: object, what: str) -> bool:
@@ -32,6 +34,10 @@ CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "rate": partial(number, most=MOST_RATE),
     "tuples": partial(whole, zero=True),
     "gather": whole,
+    "bytes": partial(number, zero=True, most=4e9),
+    "wait": partial(number, zero=True, most=MOST_SECONDS),
+    "concurrency": partial(whole, most=MOST_CONCURRENCY),
+    "ordered": _flag,
     "retention": partial(number, most=MOST_SECONDS),
     "retention_tuples": whole,
     "latency": partial(number, zero=True, most=MOST_SECONDS),
@@ -85,6 +91,10 @@ class Node(Station):
     gather: int | None = None  # passes only the k-th arrival of each root
     retention: float | None = None  # a log: no limit of places, but loses tuples this old (s)...
     retention_tuples: int | None = None  # ...or the oldest beyond this many
+    bytes: float | None = None  # of each tuple that it emits; None is as its input
+    wait: float | None = None  # mean s that a tuple waits off the CPU, after its service
+    concurrency: int | None = None  # the most tuples in service or in that wait; None is 1
+    ordered: bool | None = None  # tuples leave the wait in the order in which they came
     stateful: bool = False  # each result that it emits takes a service too
     fills_table: bool = False  # a source that a join reads whole, before the stream begins
     exchange: Exchange | None = None
@@ -110,10 +120,26 @@ class Edge(Station):
         return f"edge {self.name!r}"
 
 
+@dataclass(slots=True)
+class Resource(Station):
+    """What stations share: a host's `cores`, one direction of a `link`, or all the `traffic`
+    between hosts. Its capacity is in cores of speed 1, or in bit/s."""
+
+    kind: str
+    label: str  # as users know it, which may be the name of a node or an edge too
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind} of {self.label}"
+
+    def __str__(self) -> str:
+        return f"{'host' if self.kind == 'cores' else self.kind} {self.label!r}"
+
+
 _SETTABLE: dict[type[Station], tuple[str, ...]] = {
     kind: tuple(field.name for field in fields(kind) if field.name in CHECKS)
     for kind in (Node, Edge)
-}
+} | {Resource: ()}
 
 
 def settable(kind: type[Station]) -> tuple[str, ...]:

@@ -4,11 +4,15 @@ from collections.abc import Sequence
 
 from tupleflow.models.operators.schema import Schema
 
-DURABLE = "durable"  # a host that never fails, for data that is replicated
-
 
 class Placed(Schema):
     beside: str | None = None  # the operator whose hosts it shares
+    takes_slots = True  # A broker or a database is no task of the stream processor.
+    made_up_hosts: Sequence[str] = ()  # names that no user gave; a cluster's hosts stand for them
+
+    @property
+    def subtasks(self) -> list[str]:
+        return [f"{self.name}_{index}" for index in range(self.parallelism)]
 
     def standbys(self, subtask: int) -> Sequence[str]:
         """The hosts that a subtask can fail over to, if not the job's."""

@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any
 
+from tupleflow.models.cluster.hardware import HOST_CHECKS
 from tupleflow.models.errors import InputError, number, one_of, unknown, whole
 from tupleflow.models.network.keys import Keys
 from tupleflow.models.network.stations import CHECKS, MOST_SECONDS
@@ -13,9 +14,15 @@ from tupleflow.models.operators.blame import blamed
 from tupleflow.models.operators.targets import function
 
 MOST_PARALLELISM = 32_768
-NODE_FIELDS = ("buffer", "overflow", "service", "service_cv", "gather")
+NODE_FIELDS = (
+    *("buffer", "overflow", "service", "service_cv", "gather"),
+    *("bytes", "wait", "concurrency", "ordered"),
+)
 # A change to these leaves the records as they are.
-TIMING_FIELDS = {"parallelism", "capacity", "latency", "flush", "hosts", *NODE_FIELDS} - {"gather"}
+TIMING_FIELDS = {
+    *("parallelism", "capacity", "latency", "flush", "hosts", "allow", "memory"),
+    *NODE_FIELDS,
+} - {"gather"}
 
 
 @dataclass(eq=False)
@@ -38,7 +45,13 @@ class Schema:
     overflow: str | None = None
     service: str | None = None
     service_cv: float | None = None
+    bytes: float | None = None
+    wait: float | None = None
+    concurrency: int | None = None
+    ordered: bool | None = None
     hosts: Any = ()  # its subtasks are placed on these in turn; by default on the job's
+    allow: Any = ()  # or else the hosts and tiers of a cluster that a placer may choose
+    memory: float | None = None  # bytes that each subtask takes of its host's
     failover: float | None = None  # s from its host's failure until a subtask moves to another
     latency: float = 0.0  # this and the next two apply to its incoming edges
     flush: float | None = None
@@ -52,6 +65,9 @@ class Schema:
             self.edge_capacity = CHECKS["capacity"](self.edge_capacity, "edge_capacity")
         if self.failover is not None:
             self.failover = number(self.failover, "failover", zero=True, most=MOST_SECONDS)
+        if self.memory is not None:
+            self.memory = HOST_CHECKS["memory"](self.memory, "memory")
+        self.allow = names(self.allow, "allow")
         self.parallelism = whole(self.parallelism, "parallelism", most=MOST_PARALLELISM)
         self.inputs = names(self.input, "input")
         self.key, self.hosts = names(self.key, "key"), names(self.hosts, "hosts")
@@ -62,7 +78,19 @@ class Schema:
             self.cost = function(self.cost, self.folder)
         if self.gather and self.ratio is not None:
             raise InputError("`gather` passes one tuple for each root, so it takes no ratio")
+        if self.hosts and self.allow:
+            raise InputError("has both `hosts`, which fix its subtasks, and `allow`: keep one")
         self.notes: list[str] = []
+        if (self.concurrency or 1) > 1 and not self.wait:
+            self.notes.append(
+                f"The concurrency of {self.name!r} changes nothing, as it has no `wait`: "
+                "a subtask computes on one core."
+            )
+
+    @property
+    def limited(self) -> bool:
+        """Whether a subtask can take only so many tuple/s."""
+        return bool(self.capacity or self.wait)
 
     @property
     def keyed(self) -> bool:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tupleflow.models.network.network import Network
 from tupleflow.models.network.route import Route
+from tupleflow.models.network.usage import usage_of
 from tupleflow.models.routing.records import ARC, NODE, Floats, Indices, Records
 
 if TYPE_CHECKING:
@@ -101,8 +102,15 @@ class NetworkCache:
         if found is None:
             rates = route.rates(self.network)
             found = np.fromiter(rates, np.uint32), np.fromiter(rates.values(), float)
+            found = self._with_resources(*found) if self.network.cluster else found
             self._footprints[route] = found
         return found
+
+    def _with_resources(self, stations: Indices, gains: Floats) -> Footprint:
+        first = self.network.first_host
+        loads = usage_of(self.network).loads(np.bincount(stations, gains, first).astype(float))
+        used = np.flatnonzero(loads)
+        return np.append(stations, (first + used).astype(np.uint32)), np.append(gains, loads[used])
 
     def walked(self, stations: Indices, gains: Floats, ends: list[int]) -> list[Walk]:
         """Turn a search's buffers into routes. Walks over the same stations share one Route."""

@@ -33,13 +33,14 @@ def augment_network(network: Network, load: Floats) -> "pd.DataFrame":
     import pandas as pd
 
     names = [node.name for node in network.nodes]
+    capacity, load = network.capacity[: network.first_host], load[: network.first_host]
     return pd.DataFrame(
         {
             "source": names + [edge.source for edge in network.edges],
             "target": names + [edge.target for edge in network.edges],
-            "capacity": network.capacity,
+            "capacity": capacity,
             "load": load,
-            "spare": network.capacity - load,
+            "spare": capacity - load,
         }
     )
 

@@ -80,7 +80,7 @@ class Autoscaler(Options):
         bounds = Bounds(simulation.job, self)
         if not bounds.scalable:
             raise InputError("an autoscaler needs an operator with a capacity that can be rescaled")
-        fixed = [n for n, op in simulation.job.dag.items() if op.capacity]
+        fixed = [n for n, op in simulation.job.dag.items() if op.limited]
         fixed = [name for name in fixed if name not in bounds.scalable]
         simulation.parts.append(_Notes(lambda: self._notes(simulation, fixed, bounds.capped)))
 

@@ -40,7 +40,7 @@ def _is_free(job: Job, group: tuple[str, ...]) -> bool:
             resized(job, dict.fromkeys(group, size))
     except InputError:  # Its state cannot be divided, or something else sets its parallelism.
         return False
-    return any(operator.capacity for operator in dag)
+    return any(operator.limited for operator in dag)
 
 
 class Bounds:

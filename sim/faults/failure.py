@@ -80,5 +80,5 @@ def read_failures(given: Sequence[Mapping[str, Any]], network: Network) -> list[
 
 def edges_that_fail(failures: Sequence[Failure], network: Network) -> list[int]:
     targets = {failure.target for failure in failures}
-    edges = range(len(network.nodes), len(network.stations)) if targets else ()
+    edges = range(len(network.nodes), network.first_host) if targets else ()
     return [at for at in edges if {network.stations[at].name, network.keys[at]} & targets]

@@ -1,5 +1,6 @@
 """The fluid engine: the routes' rates by arithmetic, with no tuples and no queues."""
 
+import math
 from time import process_time
 
 import numpy as np
@@ -12,8 +13,10 @@ from tupleflow.sim.engine import Engine
 from tupleflow.sim.load.traffic import Traffic
 from tupleflow.sim.metrics.counters import (
     ALIVE,
+    ALONE,
     BUCKETS,
     BUSY,
+    CPU,
     ENTERED,
     FLOW_TOTALS,
     READING,
@@ -55,8 +58,9 @@ def _measure(env: Clock, traffic: Traffic, end: float, warmup: float, rows: int)
             totals[time] = _totals(traffic, time)
         if time in times[1:]:
             sample, work = samples[times.index(time)], traffic.planned_work(time)
-            ror = ((work - before) / network.capacity)[limited] / times[1]
-            sample["max_ror"], sample["lbr"] = (ror.max(), ror.mean()) if len(ror) else (0, 0)
+            ror = (work - before) / network.capacity / times[1]
+            own = ror[: network.first_host][limited[: network.first_host]]
+            sample["max_ror"], sample["lbr"] = ror.max(), own.mean() if len(own) else 0
             sample["planned_max_ror"], sample["flows"] = traffic.ror_now, len(traffic.active)
             tuples, before = _entered(traffic, work), work
             emitted = tuples[: len(network.nodes)] * network.ratio
@@ -75,7 +79,7 @@ def _entered(traffic: Traffic, work: Floats) -> Floats:
     """Tuples into each station. A node that emits nothing may do no work, so ask its edges too."""
     network, nodes = traffic.network, len(traffic.network.nodes)
     tuples = work / np.where(network.work > 0, network.work, np.inf)
-    by_edges = np.bincount(np.array(network.heads, int), tuples[nodes:], nodes)
+    by_edges = np.bincount(np.array(network.heads, int), tuples[nodes : network.first_host], nodes)
     tuples[:nodes] = np.maximum(tuples[:nodes], by_edges)
     return tuples
 
@@ -92,6 +96,9 @@ def _totals(traffic: Traffic, time: float) -> Totals:
     network, work = traffic.network, traffic.planned_work(time)
     readings = np.zeros((len(work), READING))
     readings[:, ALIVE], readings[:, BUSY] = time * SECOND, work / network.capacity * SECOND
+    readings[:, ALONE], nodes = readings[:, BUSY], range(len(network.nodes))
+    on_cpu = [network.capacity_with(at, network.nodes[at].capacity or math.inf, 0) for at in nodes]
+    readings[: len(nodes), CPU] = work[: len(nodes)] / on_cpu * SECOND
     readings[:, SERVED] = readings[:, ENTERED] = _entered(traffic, work)
 
     flows, sent = np.zeros(len(traffic.flows), _FLOW_TOTALS), _sent(traffic, time)

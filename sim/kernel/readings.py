@@ -11,9 +11,11 @@ from tupleflow.sim.kernel.service import unserved
 from tupleflow.sim.kernel.state import FLOW, KernelState
 from tupleflow.sim.metrics.counters import (
     ALIVE,
+    ALONE,
     AREA,
     BUCKET_BITS,
     BUSY,
+    CPU,
     DROPPED,
     ENTERED,
     HELD,
@@ -21,6 +23,7 @@ from tupleflow.sim.metrics.counters import (
     READING,
     RETRANSMITTED,
     SERVED,
+    SERVING,
     STALLED,
 )
 
@@ -44,6 +47,7 @@ class Gauges(NamedTuple):
 def _read(state: KernelState, station: Record, now: int, reading: Rows, base: Rows) -> None:
     reading[ALIVE] = base[ALIVE] + now
     reading[BUSY] = base[BUSY] + (station.busy - unserved(state, station, now))
+    reading[ALONE] = reading[CPU] = reading[SERVING] = reading[BUSY]
     reading[STALLED] = base[STALLED] + (station.stalled_time + now * station.stalled)
     pause_left = max(state.control[0].paused_until - now, 0) * (not station.stalled)
     reading[PAUSED] = base[PAUSED] + (station.paused - pause_left)

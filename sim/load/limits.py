@@ -14,7 +14,7 @@ def check_events(offer: OfferedLoad, traffic: Traffic) -> None:
     """Call once the first flows are routed."""
     cyclic = [flow.process.lengths for flow in offer.flows if flow.process.repeats]
     steps = sum(1 / float(lengths.mean()) for lengths in cyclic if len(lengths))
-    services = float(traffic.peak.sum())
+    services = float(traffic.peak[: traffic.network.first_host].sum())
     if not services * offer.expected <= MOST_EVENTS and not offer.to_the_end:
         services = _within_capacity(traffic.network, offer.tuples / offer.expected)
     if not (events := offer.tuples + (steps + services) * offer.expected) <= MOST_EVENTS:

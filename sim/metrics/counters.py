@@ -4,9 +4,13 @@ import numpy as np
 
 from tupleflow.models.jit import Rows
 
-# Columns of a station's reading. All but HELD are totals since the start.
+# Columns of a station's reading. All but HELD are totals since the start. What has ENTERED a
+# link is bits.
 ALIVE, BUSY, STALLED, PAUSED, AREA, SERVED, ENTERED, DROPPED, RETRANSMITTED, HELD = range(10)
-READING = 10
+# BUSY includes the wait for a core. ALONE is what it would be with a core to itself, and CPU is the
+# part of that on the core. SERVING sums the time of all tuples in service or in the wait after it.
+ALONE, CPU, SERVING = range(10, 13)
+READING = 13
 
 # Fields of a flow's totals. `latency` is summed over the tuples that were delivered.
 FLOW_TOTALS = ("delivered", "latency", "last_exit", "created", "absorbed", "dropped")

@@ -76,9 +76,9 @@ class Demand:
         self._owed = behind / served
         tails, heads = np.array(network.tails, np.int64), np.array(network.heads, np.int64)
         in_order = np.argsort(np.array(network.rank)[tails], kind="stable")
-        carried = self._steps(ENTERED).sum(axis=0)[len(network.nodes) :]
+        carried = self._steps(ENTERED).sum(axis=0)[len(network.nodes) : network.first_host]
         shares = carried / np.maximum(np.bincount(heads, carried)[heads], 1)
-        _pass_on(self._owed, shares, in_order, tails, heads)
+        _pass_on(self._owed, len(network.nodes), shares, in_order, tails, heads)
         self._owed += self._steps(DROPPED) / served  # These will reach no one downstream.
 
     def total(self, outages: Floats | None, alike: bool) -> Estimate:
@@ -128,9 +128,10 @@ def expected_tuples(
 
 
 @compiled_bare
-def _pass_on(owed: Floats, shares: Floats, edges: Indices, tails: Indices, heads: Indices) -> None:
+def _pass_on(
+    owed: Floats, nodes: int, shares: Floats, edges: Indices, tails: Indices, heads: Indices
+) -> None:
     """Add to each station what is owed upstream, by each edge's share of its head's input."""
-    nodes = owed.shape[1] - len(tails)
     for edge in edges:
         for batch in range(len(owed)):
             owed[batch, nodes + edge] += owed[batch, tails[edge]]

@@ -78,13 +78,18 @@ class Measurement:
 
     @cached_property
     def ror(self) -> Floats:
-        return np.where(self.limited, self.readings[:, BUSY] / self.alive, np.nan)
+        ror = self.readings[:, BUSY] / self.alive
+        return np.where(self.limited, np.minimum(ror, 1) if self.simulated else ror, np.nan)
+
+    @cached_property
+    def planned_work(self) -> Floats:
+        return self.end.planned - self.index.widen(self.warmup.planned)
 
     @cached_property
     def planned_ror(self) -> Floats:
-        work = self.end.planned - self.index.widen(self.warmup.planned)
-        return np.where(self.limited, work * SECOND / self.alive / self.index.capacity, np.nan)
+        load = self.planned_work * SECOND / self.alive
+        return np.where(self.limited, load / self.index.capacity, np.nan)
 
     @property
     def hops(self) -> float:
-        return float(self.end.readings[self.limited, SERVED].sum())
+        return float(self.end.readings[self.limited & ~self.index.is_resource, SERVED].sum())

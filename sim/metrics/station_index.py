@@ -14,6 +14,7 @@ class StationIndex:
         self.stations, self.capacity = network.stations, network.capacity
         self.rows: NDArray[np.int64] = np.arange(len(self.stations))  # of the present stations
         self.is_node = self.rows < len(network.nodes)
+        self.is_resource = self.rows >= network.first_host
         self.operators = network.operators  # the rows of each one's subtasks
         self._keys: list[str] | None = None
 
@@ -30,6 +31,10 @@ class StationIndex:
         self.capacity = np.append(self.capacity, network.capacity[new])
         self.is_node = np.append(self.is_node, np.array(new, int) < len(network.nodes))
         self.rows = np.array([known[station.name] for station in network.stations])
+        self.is_resource = np.append(self.is_resource, np.zeros(len(new), bool))
+        self.capacity[self.rows] = network.capacity  # A subtask may have moved to other cores.
+        for row, station in zip(self.rows.tolist(), network.stations, strict=True):
+            self.stations[row] = station
         self.operators = {
             name: sorted({*rows, *self.rows[network.operators[name]].tolist()})
             for name, rows in self.operators.items()

@@ -5,15 +5,28 @@ from typing import Any
 
 import numpy as np
 
-from tupleflow.models.network.stations import Node
+from tupleflow.models.network.stations import Node, Resource
 from tupleflow.models.ticks import SECOND
-from tupleflow.sim.metrics.counters import DROPPED, ENTERED, RETRANSMITTED, SERVED, bucket_seconds
+from tupleflow.sim.metrics.counters import (
+    ALONE,
+    CPU,
+    DROPPED,
+    ENTERED,
+    RETRANSMITTED,
+    SERVED,
+    bucket_seconds,
+)
 from tupleflow.sim.metrics.measurement import Floats, Measurement
+
+_CPU_BOUND = 0.9  # the share of its busy time on the CPU, past which more concurrency gains little
 
 
 def occupancy(measured: Measurement) -> dict[str, Any]:
-    """ROR over the stations that have a capacity, each weighted by the time that it existed."""
-    limited, is_node = measured.limited, measured.index.is_node
+    """ROR over the stations that have a capacity, each weighted by the time that it existed.
+
+    Only the highest ROR counts a cluster's hosts and links.
+    """
+    limited, is_node = measured.limited & ~measured.index.is_resource, measured.index.is_node
 
     def mean(among: Any) -> float | None:
         alive = measured.alive[among]
@@ -24,7 +37,7 @@ def occupancy(measured: Measurement) -> dict[str, Any]:
         "node_ror": mean(limited & is_node),
         "edge_ror": mean(limited & ~is_node),
         "lbr": mean(limited),
-        "max_ror": float(ror.max()) if len(ror) else None,
+        "max_ror": float(np.nanmax(measured.ror)) if measured.limited.any() else None,
         "jain": float(ror.sum() ** 2 / (len(ror) * (ror @ ror))) if ror.any() else None,
     }
 
@@ -91,13 +104,25 @@ def quantiles(histogram: Floats, shares: Sequence[float]) -> list[float]:
     return list(bucket_seconds(np.searchsorted(below, np.array(shares) * below[-1])).tolist())
 
 
-def bottleneck(measured: Measurement) -> str | None:
-    """The busiest node or edge or, in a job, the operator of the busiest subtask."""
-    ror = np.nan_to_num(measured.ror)
-    if not ror.any():
-        return None
-    station = measured.index.stations[int(ror.argmax())]
-    return (station.operator if isinstance(station, Node) else None) or station.name
+def bottleneck(measured: Measurement) -> dict[str, Any]:
+    """The busiest station, and which of its limits `binds`. A subtask goes by its operator's name.
+
+    Time in which a subtask waits for a core counts against its host, and not against it.
+    """
+    readings = measured.readings
+    own = readings[:, ALONE] / measured.alive * measured.limited
+    if not own.any():
+        return dict.fromkeys(("bottleneck", "binds", "bottleneck_ror"))
+    row = int((own >= own.max() * (1 - 1e-9)).argmax())
+    station = measured.index.stations[row]
+    name, binds = station.name, "edge"
+    if isinstance(station, Resource):
+        name, binds = station.label, station.kind
+    elif isinstance(station, Node):
+        name, binds = station.operator or name, "subtask" if station.operator else "node"
+        if station.wait and readings[row, CPU] < _CPU_BOUND * readings[row, ALONE]:
+            binds = "concurrency"
+    return {"bottleneck": name, "binds": binds, "bottleneck_ror": float(measured.ror[row])}
 
 
 def finish_times(measured: Measurement) -> Floats:

@@ -11,6 +11,7 @@ from tupleflow.sim.metrics import summary
 from tupleflow.sim.metrics.judgement import Judgement
 from tupleflow.sim.metrics.measurement import Measurement
 from tupleflow.sim.output import tables
+from tupleflow.sim.output.cluster import ClusterUse, cores_needed
 from tupleflow.sim.output.result import Result, TableSource
 from tupleflow.sim.output.tables import lazily
 from tupleflow.sim.output.verdict import verdict
@@ -27,6 +28,9 @@ def make_result(
 ) -> Result:
     bounded = [at for at in traffic.routes if scenario.offer.bounded[at]]
     network, routing = measured.index.network, traffic.findings()
+    if network.cluster is not None:
+        findings = Findings.joined([ClusterUse(measured, scenario.in_use).findings(), findings])
+    counts_cores = network.operators or network.cluster
     finished = summary.finish_times(measured)
     makespan = finished[bounded].max() if bounded else np.nan
     intervals = {key: judged.latencies.get(key) for key in ("latency_mean", "latency_p99")}
@@ -41,7 +45,7 @@ def make_result(
         "dropped_share": summary.dropped_share(measured),
         **summary.rates_and_latency(measured),
         **_ends(intervals),
-        "bottleneck": summary.bottleneck(measured),
+        **summary.bottleneck(measured),
         "saturated": judged.outcome == "overloaded",
         "makespan": None if np.isnan(makespan) else float(makespan),
         "duration": measured.end.time,
@@ -49,6 +53,7 @@ def make_result(
         "seed": scenario.settings.seed,
         "replication": scenario.settings.replication,
         "cpu_s": measured.cpu_s,
+        **({"cores_needed": cores_needed(measured)} if counts_cores else {}),
         **findings.summary,
     }
     made: dict[str, TableSource] = {

@@ -10,7 +10,15 @@ from tupleflow.models.network.route import Route
 from tupleflow.models.network.stations import Edge, Node
 from tupleflow.models.ticks import SECOND
 from tupleflow.sim.load.traffic import Traffic
-from tupleflow.sim.metrics.counters import AREA, BUSY, DROPPED, ENTERED, STALLED, bucket_seconds
+from tupleflow.sim.metrics.counters import (
+    AREA,
+    CPU,
+    DROPPED,
+    ENTERED,
+    SERVING,
+    STALLED,
+    bucket_seconds,
+)
 from tupleflow.sim.metrics.measurement import Floats, Measurement
 from tupleflow.sim.metrics.summary import latency_counts
 from tupleflow.sim.output.exchanges import in_pairs
@@ -47,6 +55,7 @@ def node_columns(measured: Measurement) -> Columns:
         "host": [node.host for node in nodes.values()],
         "ratio": [ratios.get(row, node.ratio) for row, node in nodes.items()],
         **_station_columns(measured, list(nodes)),
+        "cpu": measured.readings[list(nodes), CPU] / measured.alive[list(nodes)],
     }
 
 
@@ -80,7 +89,7 @@ def _station_columns(measured: Measurement, rows: list[int]) -> Columns:
         "input_rate": readings[:, ENTERED] / window,
         "dropped": measured.end.readings[rows, DROPPED].astype(np.int64),
         # Waiting: neither in service nor held by a stalled sender.
-        "queue_mean": np.maximum(readings[:, AREA] - readings[:, BUSY] - readings[:, STALLED], 0)
+        "queue_mean": np.maximum(readings[:, AREA] - readings[:, SERVING] - readings[:, STALLED], 0)
         / (window * SECOND)
         * measured.simulated,
         "queue_max": np.maximum(measured.peaks[rows] - 1, 0).astype(np.int64),
@@ -88,7 +97,7 @@ def _station_columns(measured: Measurement, rows: list[int]) -> Columns:
 
 
 def operator_columns(measured: Measurement) -> Columns:
-    """Shares of time are means over the subtasks; rates, drops and queues are their sums."""
+    """Shares of time are means over the subtasks; rates, drops, queues and cores are sums."""
     index = measured.index
     found: dict[str, list[Any]] = {
         "name": list(index.operators),
@@ -104,6 +113,7 @@ def operator_columns(measured: Measurement) -> Columns:
             **{name: subtasks[name] @ alive / alive.sum() for name in ("planned_ror", "stalled")},
             **{name: subtasks[name].sum() for name in ("input_rate", "dropped", "queue_mean")},
             "queue_max": subtasks["queue_max"].max(),
+            "cores": measured.readings[rows, CPU].sum() / (measured.window * SECOND),
         }
         for name, figure in figures.items():
             found.setdefault(name, []).append(figure)

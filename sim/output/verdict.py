@@ -16,6 +16,7 @@ _STATES = {
     "loses_tuples": "Loses tuples",
     "not_recovered": "Has not recovered from a failure",
 }
+_LIMITS = {"cores": "the CPU of {}", "link": "the link {}", "concurrency": "the concurrency of {}"}
 _COMPOUNDED = 4  # N is said to compound if the output is this many times further from the input
 
 
@@ -27,6 +28,8 @@ def verdict(summary: Mapping[str, Any], judged: Judgement, simulated: bool, n: f
     parts = [_simulated(summary, judged) if simulated else _planned(summary, judged)]
     if simulated and judged.outcome == "keeps_up" and judged.peak >= max(1, 1.01 * judged.demand):
         parts.append(f"It falls behind at the peak of its load, which needs {judged.peak:.0%}.")
+    if (cores := summary.get("cores_needed", 0)) > 1 and "cores_used" not in summary:
+        parts.append(f"It needs {digits(cores)} cores, and here each subtask has one to itself.")
     gain = summary["throughput"] / (summary["input_rate"] or math.inf)
     if (n < 1 and gain * _COMPOUNDED < n) or (n > 1 and gain > _COMPOUNDED * n):
         parts.append(
@@ -39,6 +42,12 @@ def verdict(summary: Mapping[str, Any], judged: Judgement, simulated: bool, n: f
         what = "1 tuple was" if dropped == 1 else f"{dropped:,} tuples were"
         parts.append(f"{what} dropped: {100 * summary['dropped_share']:.3g}% of the input.")
     return " ".join(parts)
+
+
+def what_binds(summary: Mapping[str, Any]) -> str | None:
+    """The bottleneck in words."""
+    where = summary["bottleneck"]
+    return _LIMITS.get(summary.get("binds", ""), "{}").format(where) if where else None
 
 
 def _planned(summary: Mapping[str, Any], judged: Judgement) -> str:
@@ -55,7 +64,7 @@ def _planned(summary: Mapping[str, Any], judged: Judgement) -> str:
 
 
 def _simulated(summary: Mapping[str, Any], judged: Judgement) -> str:
-    where, rate = summary["bottleneck"], _rates(summary)
+    where, rate = what_binds(summary), _rates(summary)
     if judged.outcome == "overloaded":
         waiting = summary["backlog"] + summary["in_flight"]
         return (
@@ -84,8 +93,8 @@ def _p99(summary: Mapping[str, Any], judged: Judgement) -> str:
 
 
 def _busiest(summary: Mapping[str, Any]) -> str:
-    where = summary["bottleneck"]
-    return f"; the busiest is {where}, at ROR {summary['max_ror']:.0%}" if where else ""
+    where = what_binds(summary)
+    return f"; the busiest is {where}, at ROR {summary['bottleneck_ror']:.0%}" if where else ""
 
 
 def _rates(summary: Mapping[str, Any]) -> str:

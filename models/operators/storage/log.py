@@ -14,7 +14,7 @@ class Retaining(Operator):
     retention: float = MOST_SECONDS  # s for which an unread record is kept
     retention_tuples: int | None = None  # the most that a partition keeps unread
 
-    transforms = False
+    transforms = takes_slots = False
 
     def prepare(self) -> None:
         self.retention = CHECKS["retention"](self.retention, "retention")

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tupleflow.models.cluster.hardware import DURABLE
 from tupleflow.models.errors import whole
 from tupleflow.models.operators.base import Operator
-from tupleflow.models.operators.placement import DURABLE
 from tupleflow.models.operators.stateless import Union
 from tupleflow.models.operators.storage.log import Log
 
-_OF_REPLICAS = ("capacity", "buffer", "overflow", "service", "service_cv", "latency", "failover")
+_OF_REPLICAS = (
+    *("capacity", "buffer", "overflow", "service", "service_cv", "latency", "failover"),
+    *("bytes", "wait", "concurrency", "ordered", "allow", "memory"),
+)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -18,6 +21,8 @@ class Replica(Union):
     """The leader of each partition, or one of its followers."""
 
     placement: Sequence[Sequence[str]]  # each partition's brokers
+
+    takes_slots = False
 
     def standbys(self, subtask: int) -> Sequence[str]:
         return self.placement[subtask]
@@ -52,6 +57,7 @@ class ReplicatedLog(Log):
             name = f"{self.name}_follower{rank}" if rank else f"{self.name}_leader"
             copies.append(Replica(name, self.folder, placement=placement, **shared, **fed))
             copies[-1].hosts = tuple(hosts[rank] for hosts in placement)
+            copies[-1].made_up_hosts = () if self.hosts else brokers
             fed = {"input": name, "grouping": "forward"}
         fed |= {"retention": self.retention, "retention_tuples": self.retention_tuples}
         committed = Log(self.name, self.folder, parallelism=self.parallelism, **fed)

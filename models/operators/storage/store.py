@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from tupleflow.models.cluster.hardware import DURABLE
 from tupleflow.models.errors import InputError, whole
 from tupleflow.models.network.keys import owners
 from tupleflow.models.operators.base import Operator
-from tupleflow.models.operators.placement import DURABLE
 from tupleflow.models.operators.schema import names, nanoseconds
 from tupleflow.models.operators.storage.log import Unread
 from tupleflow.models.records.batch import KEY, Batch, Emitted, size
 
 MOST_REPLICAS = 16
-_OF_NODES = ("buffer", "service", "service_cv", "latency")
+_OF_NODES = ("buffer", "service", "service_cv", "latency", "wait", "concurrency", "ordered")
 
 
 @dataclass(eq=False, kw_only=True)
@@ -92,16 +92,20 @@ class Store(Operator):
             parallelism=nodes,
             capacity=capacity,
             overflow="backpressure",
-            hosts=self.hosts or [f"{self.name}_node_{at}" for at in range(nodes)],
+            hosts=self.hosts,
+            allow=self.allow,
+            memory=self.memory if writes else None,
             **{field: getattr(self, field) for field in _OF_NODES},
         )
+        if not self.hosts:
+            servers.hosts = servers.made_up_hosts = [f"{self.name}_node_{i}" for i in range(nodes)]
         return [coordinator, hints, servers]
 
 
 class StoreNodes(Operator):
     """Where the nodes apply writes, or answer reads."""
 
-    transforms = False
+    transforms = takes_slots = False
 
     def check(self) -> None:
         if self.downstream:

@@ -1,0 +1,88 @@
+"""A placement in the making: the subtasks that have a host, and the room that is left."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from heapq import heapify, heappop, heapreplace
+
+from tupleflow.models.cluster import Host
+from tupleflow.models.errors import InputError
+
+# From a host, its subtasks of this group and all that a placer has put there. The lowest wins.
+Rank = Callable[[Host, int, int], tuple[float, ...]]
+
+
+class NoRoomError(InputError):
+    """The hosts' slots or memory cannot take a subtask."""
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Subtasks that are placed alike, such as an operator's."""
+
+    name: str  # as errors call it
+    subtasks: Sequence[str]
+    allowed: Sequence[Host]
+    memory: float = 0.0  # bytes for each subtask
+    takes_slots: bool = True
+
+
+class Placement:
+    def __init__(self, groups: Sequence[Group]) -> None:
+        self.groups = groups
+        self.hosts: dict[str, str] = {}  # of each subtask
+        self._own: dict[Group, Counter[str]] = defaultdict(Counter)
+        self._placed: Counter[str] = Counter()
+        self._memory: dict[str, float] = defaultdict(float)
+
+    def has_room(self, group: Group, host: Host) -> bool:
+        return self._has_slot(group, host) and self._has_memory(group, host)
+
+    def put(self, group: Group, subtask: str, host: Host, pinned: bool = False) -> None:
+        """A subtask that the user has `pinned` does not turn a placer away from its host."""
+        if not self.has_room(group, host):
+            raise self._no_room(group, subtask, [host])
+        self.hosts[subtask] = host.name
+        self._own[group][host.name] += 1
+        self._placed[host.name] += not pinned
+        self._memory[host.name] += group.memory
+
+    def fill(self, rank: Rank) -> None:
+        """Give each free subtask in turn the best host that has room; of equals, the first."""
+
+        def ranked(group: Group, at: int) -> tuple[tuple[float, ...], int]:
+            host = group.allowed[at]
+            return rank(host, self._own[group][host.name], self._placed[host.name]), at
+
+        for group in self.groups:
+            free = [subtask for subtask in group.subtasks if subtask not in self.hosts]
+            heapify(best := [ranked(group, at) for at in range(len(group.allowed) if free else 0)])
+            for subtask in free:
+                while best and not self.has_room(group, group.allowed[best[0][1]]):
+                    heappop(best)
+                if not best:
+                    raise self._no_room(group, subtask, group.allowed)
+                self.put(group, subtask, group.allowed[at := best[0][1]])
+                heapreplace(best, ranked(group, at))
+
+    def _has_slot(self, group: Group, host: Host) -> bool:
+        limited = group.takes_slots and host.slots is not None
+        return not limited or self._own[group][host.name] < (host.slots or 0)
+
+    def _has_memory(self, group: Group, host: Host) -> bool:
+        used = self._memory[host.name] + group.memory
+        return host.memory is None or used <= host.memory * (1 + 1e-12)
+
+    def _no_room(self, group: Group, subtask: str, hosts: Sequence[Host]) -> NoRoomError:
+        where = str(hosts[0]) if len(hosts) == 1 else f"the {len(hosts):,} hosts that it may use"
+        if open_hosts := [host for host in hosts if self._has_slot(group, host)]:
+            left = max((host.memory or 0) - self._memory[host.name] for host in open_hosts)
+            return NoRoomError(
+                f"too little memory for {subtask!r} on {where}: it needs {group.memory:,.0f} "
+                f"bytes, and at most {left:,.0f} are left"
+            )
+        slots = sum(host.slots or 0 for host in hosts)
+        return NoRoomError(
+            f"too few slots for {group.name}: {len(group.subtasks):,} subtasks, "
+            f"and {slots:,} {'slot' if slots == 1 else 'slots'} on {where}"
+        )
