@@ -5,6 +5,8 @@ defaults:
   - workload: flows
   - routing: lbr
   - autoscaler: null # As `none`, but that also keeps the account of subtasks and latency.
+  - cluster: null # As `none`, but any key of a cluster then implies one.
+  - placement: round_robin
   - task: simulate
   - topology: paper12 # After workload and routing, so that a shipped job can choose those.
   - experiment: null

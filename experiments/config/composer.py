@@ -14,6 +14,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from tupleflow.experiments.config import overrides, schema
+from tupleflow.experiments.config.clusters import with_cluster
 from tupleflow.experiments.config.hydra_errors import explained
 from tupleflow.experiments.config.hydra_private import (
     ConfigLoaderImpl,
@@ -26,7 +27,7 @@ from tupleflow.models.errors import InputError, unknown
 
 PACKAGED = "pkg://tupleflow.conf"
 _FOLDERS = ("hydra.run.dir", "hydra.sweep.dir")
-_OPTIONAL = ("autoscaler", "experiment")
+_OPTIONAL = ("autoscaler", "cluster", "experiment")
 _UNUSED = ("hydra.sweep.subdir", "hydra.callbacks", "hydra/callbacks", "hydra/sweeper")
 
 
@@ -150,7 +151,7 @@ class Composer:
         try:
             composed = self._with_values(choice)
             with explained():
-                config = _plain(composed, resolve=True)
+                config = with_cluster(_plain(composed, resolve=True))
             refuse_unknown_keys(config)
         except InputError as error:
             return error
@@ -200,6 +201,8 @@ class Composer:
 
         def is_anothers(each: Assignment) -> bool:
             group, dot, _ = each.key.partition(".")
+            if group == "placement" and "cluster" in swept and "cluster" in chosen:
+                return chosen["cluster"].value in ("none", None)
             return (
                 bool(dot and group in swept)
                 and not self._takes(chosen[group], each)

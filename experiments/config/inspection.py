@@ -7,8 +7,7 @@ from string import Template
 
 from tupleflow.experiments.config.composer import Composer
 from tupleflow.experiments.config.hydra_private import Hydra, get_args_parser
-
-_GROUPS = ("topology", "workload", "routing", "autoscaler", "task", "experiment")
+from tupleflow.experiments.config.schema import GROUPS
 
 
 def is_inspection(options: Namespace) -> bool:
@@ -45,4 +44,4 @@ def help_text(composer: Composer) -> str:
         return "\n".join(lines)
 
     template = Template((conf / "help.txt").read_text(encoding="utf-8"))
-    return template.substitute({group: listed(group) for group in _GROUPS})
+    return template.substitute({group: listed(group) for group in (*GROUPS, "experiment")})

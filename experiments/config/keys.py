@@ -33,6 +33,7 @@ def refuse_unknown_keys(config: Config) -> None:
         _refuse("routing", config["routing"], keys_of("routing_schema"))
     if "_target_" not in config["autoscaler"]:
         _refuse("autoscaler", config["autoscaler"], keys_of("autoscaler_schema"))
+    _refuse("placement", config["placement"], ["name"])
     for name, changes in config["set"].items():
         if not isinstance(changes, dict):
             raise InputError(f"write +set.{name}.FIELD=VALUE, not +set.{name}={changes}")

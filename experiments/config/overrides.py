@@ -58,8 +58,8 @@ def as_typed(argument: str, sweeping: bool) -> str:
     name = key.lstrip("+")
     if not equals:
         return argument
-    if name == "topology" and "." in value and isfile(value):  # noqa: PTH113
-        raise InputError(f"{value} is a file: write topology.path={value}")
+    if name in ("topology", "cluster") and "." in value and isfile(value):  # noqa: PTH113
+        raise InputError(f"{value} is a file: write {name}.path={value}")
     if not is_path(name) and not name.endswith("_target_"):
         if "'" not in value and '"' not in value:
             call = _CALL.fullmatch(value)

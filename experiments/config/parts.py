@@ -1,4 +1,4 @@
-"""The objects that a config describes: its topology, workload, router and processes."""
+"""The objects that a config describes: its topology, cluster, workload, router and processes."""
 
 import json
 from collections.abc import Callable
@@ -7,11 +7,14 @@ from inspect import isclass, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tupleflow.experiments.config.clusters import USUAL_PLACEMENT
 from tupleflow.experiments.config.keys import Config, bound
 from tupleflow.experiments.config.schema import SECTIONS, SHAPES, TRACE_OPTIONS, WORKLOADS, keys_of
 from tupleflow.models.arrivals import Arrivals, named
+from tupleflow.models.cluster import Cluster
 from tupleflow.models.errors import InputError, one_of
 from tupleflow.models.network.network import Network
+from tupleflow.models.placement.deployment import Deployment
 from tupleflow.models.routing import Routing
 from tupleflow.models.targets import load_target
 from tupleflow.models.workload import Flows, Sources
@@ -29,9 +32,12 @@ class Parts:
 
     def __init__(self) -> None:
         self._cached = lru_cache(16)(lambda make, keys: make(*json.loads(keys)))
+        self._latest: tuple[object, Job] | None = None  # a job, after what it was made from
 
     def topology(self, config: Config) -> "Network | Job":
-        topology: Network | Job = self._once(_topology, config["topology"], config["set"])
+        """With the changes of `set`, and on its cluster."""
+        sections = (config[name] for name in ("topology", "set", "cluster", "placement"))
+        topology: Network | Job = self._once(self._deployed, *sections)
         return topology
 
     def workload(self, config: Config) -> tuple[Flows | Sources, list[str]]:
@@ -46,6 +52,30 @@ class Parts:
     def task(self, config: Config) -> Callable[..., Any]:
         task: Callable[..., Any] = self._once(_task, config["task"])
         return task
+
+    def _deployed(
+        self, keys: Config, changes: Config, of_cluster: Config, placement: Config
+    ) -> "Network | Job":
+        made: Network | Job = self._once(_topology, keys)
+        changes = {name: _from_here(fields) for name, fields in changes.items()}
+        cluster = self._once(_cluster, of_cluster) if of_cluster else None
+        if cluster is None:
+            if placement["name"] != USUAL_PLACEMENT:
+                raise InputError(
+                    f"placement={placement['name']} needs a cluster to place on: "
+                    "add one, as in cluster.hosts=4 cluster.cores=8"
+                )
+            return made.with_changes(changes) if changes else made
+        deployment = Deployment(cluster, placement["name"])
+        if isinstance(made, Network):
+            return deployment.of_network(made.with_changes(changes) if changes else made)
+        # Speed trick: a job that only moves to another cluster keeps its sample of records.
+        if self._latest and self._latest[0] == (keys, changes):
+            job = self._latest[1].deployed(deployment)
+        else:
+            job = made.deployed(deployment).with_changes(changes)
+        self._latest = (keys, changes), job
+        return job
 
     def _once(self, make: Callable[..., Any], *sections: object) -> Any:
         return self._cached(make, json.dumps(sections))
@@ -88,13 +118,14 @@ def _task(keys: Config) -> Callable[..., Any]:
     return bound(_target("task", keys), "task", keys, positional=1)
 
 
-def _topology(keys: Config, changes: Config) -> "Network | Job":
+def _topology(keys: Config) -> Any:
     made = bound(_target("topology", keys), "topology", keys)()
-    if not hasattr(made, "with_changes"):
-        made = _from_graph(made, keys["_target_"])
-    changes = {name: _from_here(fields) for name, fields in changes.items()}
-    topology: Network | Job = made.with_changes(changes) if changes else made
-    return topology
+    return made if hasattr(made, "with_changes") else _from_graph(made, keys["_target_"])
+
+
+def _cluster(keys: Config) -> Cluster:
+    cluster: Cluster = bound(_target("cluster", keys), "cluster", keys)()
+    return cluster
 
 
 def _from_here(fields: Config) -> Config:

@@ -19,7 +19,7 @@ from tupleflow.sim.settings import Settings
 
 Key = tuple[str, Any, Any]  # name, type, default
 
-GROUPS = ("topology", "workload", "routing", "autoscaler", "task")
+GROUPS = ("topology", "workload", "routing", "autoscaler", "cluster", "placement", "task")
 SECTIONS = ("retry", "replay", "checkpoint")  # The setting `retry_limit` is the key `retry.limit`.
 WORKLOADS = {"flows": Flows, "sources": Sources}
 SHAPES: dict[str, Callable[..., Any]] = {"bursty": bursty, "diurnal": diurnal}

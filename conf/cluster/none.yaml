@@ -1,0 +1,2 @@
+# every subtask has a core of its own
+_target_: null

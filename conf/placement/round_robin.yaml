@@ -1,0 +1,2 @@
+# subtasks take the hosts in turn
+name: round_robin
