@@ -4,13 +4,14 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from tupleflow.experiments.analysis.units import formatted, is_share, is_time
+from tupleflow.experiments.analysis.units import UNITS, formatted, is_share, is_time
 
 _AMOUNTS = (
     *("throughput", "max_load", "subtask_seconds", "lp_gap", "lp_bound", "jain"),
     *("offered", "created", "delivered", "absorbed", "dropped", "in_flight", "backlog", "hops"),
+    *("cores_needed", "cores_used", "hosts", "hosts_used", "cost_per_hour", *UNITS),
 )
-_UNITS = ("_rate", "_bytes", "_ratio", "_seconds")
+_ENDINGS = ("_rate", "_bytes", "_ratio", "_seconds")
 # These are shown in percent, but can exceed 100%.
 _PAST_ONE = ("planned_max_ror", "demand", "error", "_bound")
 SIGNED = ("added_error",)
@@ -24,7 +25,7 @@ def bounds(figure: str) -> tuple[float, float]:
         return -math.inf, math.inf
     if name == "jain" or (is_share(name) and not name.endswith(_PAST_ONE)):
         return 0, 1
-    if is_share(name) or is_time(name) or name in _AMOUNTS or name.endswith(_UNITS):
+    if is_share(name) or is_time(name) or name in _AMOUNTS or name.endswith(_ENDINGS):
         return 0, math.inf
     return -math.inf, math.inf
 

@@ -1,6 +1,8 @@
 """Plots. Each function takes a Matplotlib `ax` first, and draws on nothing else."""
 
+from tupleflow.experiments.figures.cluster import plot_cluster
 from tupleflow.experiments.figures.graphs import plot_network, plot_operator_graph
+from tupleflow.experiments.figures.hosts import plot_host_cores
 from tupleflow.experiments.figures.run import (
     plot_latency,
     plot_latency_over_time,
@@ -14,7 +16,9 @@ from tupleflow.experiments.figures.sweep import plot_sweep
 from tupleflow.experiments.figures.synopses import plot_state, plot_synopsis_error
 
 __all__ = [
+    "plot_cluster",
     "plot_cost_and_lateness",
+    "plot_host_cores",
     "plot_latency",
     "plot_latency_over_time",
     "plot_network",

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.lines import Line2D
 
+from tupleflow.experiments.figures import heat
+from tupleflow.experiments.figures.heat import OVER, PALETTE, SHADES, UNLIMITED, shades_of
 from tupleflow.experiments.figures.layers import Floats, Ints, Layers, arrange
-from tupleflow.experiments.figures.style import INK, MUTED, SMALL, legend, short
+from tupleflow.experiments.figures.style import INK, MUTED, SMALL, legend, short, size_of
 from tupleflow.sim.output.numbers import digits
 from tupleflow.sim.output.result import Result
 
@@ -18,12 +19,6 @@ MOST_EDGES = 1500  # If there are more, only the busiest are drawn.
 _MOST_VECTOR_MARKS = 1200
 _MOST_ARROWS = 120
 _CALLOUTS = 3
-_SHADES = 20
-_RAMP = LinearSegmentedColormap.from_list(
-    "ror", ["#cfe3f2", "#8ec5e8", "#b5e0a8", "#f9c74f", "#c62828"]
-)
-_PALETTE: list[Any] = [*map(tuple, _RAMP(np.linspace(0, 1, _SHADES + 1))), "#5b1060", "#c4c9d0"]
-_OVER, _UNLIMITED = _SHADES + 1, _SHADES + 2
 
 
 def plot_network(ax: Axes, result: Result, *, key: bool = True) -> None:
@@ -88,18 +83,12 @@ def _room(ax: Axes, layers: Layers) -> tuple[float, float]:
     """Make `ax` a blank unit square, and give the width and height of a node's cell in points."""
     ax.set_axis_off()
     ax.set(xlim=(0, 1), ylim=(-0.01, 1.01))
-    width, height = np.array(ax.bbox.size) * 72 / ax.figure.dpi
+    width, height = size_of(ax)
     return width / layers.columns, height / layers.rows
 
 
-def _shades(ror: Floats) -> Ints:
-    """Each ROR's index in the palette. Drawing a colour at a time keeps large pictures fast."""
-    shade = np.where(ror > 1 + 1e-6, _OVER, np.rint(np.clip(ror, 0, 1) * _SHADES))
-    return np.where(np.isnan(ror), _UNLIMITED, shade).astype(np.intp)
-
-
 def _coolest_first(shades: Ints) -> list[int]:
-    return sorted(set(shades.tolist()), key=lambda shade: (shade != _UNLIMITED, shade))
+    return sorted(set(shades.tolist()), key=lambda shade: (shade != UNLIMITED, shade))
 
 
 def _draw_edges(ax: Axes, layers: Layers, tails: Ints, heads: Ints, ror: Floats) -> Floats:
@@ -111,12 +100,12 @@ def _draw_edges(ax: Axes, layers: Layers, tails: Ints, heads: Ints, ror: Floats)
     along = np.linspace(0, 1, 13 if skips.any() else 2)[:, None, None]
     curves = start + along * (end - start) + 4 * along * (1 - along) * bow
     curves = np.concatenate([curves, np.full((1, count, 2), np.nan)]).swapaxes(0, 1)
-    shades, width = _shades(ror), float(np.clip(14 / (count + 1) ** 0.5, 0.35, 2))
+    shades, width = shades_of(ror), float(np.clip(14 / (count + 1) ** 0.5, 0.35, 2))
     for shade in _coolest_first(shades):
-        heat = 0 if shade == _UNLIMITED else shade / _SHADES
+        load = 0 if shade == UNLIMITED else shade / SHADES
         x, y = curves[shades == shade].reshape(-1, 2).T
-        line = Line2D(x, y, color=_PALETTE[shade], lw=width * (0.7 + heat), zorder=1)
-        line.set_alpha(1 if count <= _MOST_ARROWS else min(0.45 + heat / 2, 1))
+        line = Line2D(x, y, color=PALETTE[shade], lw=width * (0.7 + load), zorder=1)
+        line.set_alpha(1 if count <= _MOST_ARROWS else min(0.45 + load / 2, 1))
         ax.add_artist(line)
     if 0 < count <= _MOST_ARROWS:
         at = 0.5 if layers.rows == 1 else 0.68  # off the middle, where edges cross
@@ -125,7 +114,7 @@ def _draw_edges(ax: Axes, layers: Layers, tails: Ints, heads: Ints, ror: Floats)
         u, v = (heading / np.hypot(*(heading * ax.bbox.size).T)[:, None]).T
         ax.quiver(
             *(x, y, u, v),
-            color=[_PALETTE[shade] for shade in shades],
+            color=[PALETTE[shade] for shade in shades],
             angles="xy",
             pivot="middle",
             units="inches",
@@ -141,25 +130,20 @@ def _draw_edges(ax: Axes, layers: Layers, tails: Ints, heads: Ints, ror: Floats)
 
 
 def _draw_nodes(ax: Axes, points: Floats, ror: Floats, size: float) -> None:
-    shades, many = _shades(ror), len(points) > _MOST_VECTOR_MARKS
+    shades, many = shades_of(ror), len(points) > _MOST_VECTOR_MARKS
     for shade in _coolest_first(shades):
-        hot = many and 0.9 * _SHADES <= shade <= _OVER
+        hot = many and 0.9 * SHADES <= shade <= OVER
         x, y = points[shades == shade].T
-        dots = _dots(x, y, shade, size * (1.3 if hot else 1))
+        dots = heat.dots(x, y, shade, size * (1.3 if hot else 1))
         dots.set(rasterized=many, clip_on=False, markeredgewidth=0.6 if size > 6 else 0)
         ax.add_artist(dots)
-
-
-def _dots(x: Any, y: Any, shade: int, size: float) -> Line2D:
-    return Line2D(x, y, ls="", marker="o", ms=size, mfc=_PALETTE[shade], mec=MUTED, mew=0.6)
 
 
 def _name_nodes(ax: Axes, points: Floats, names: Sequence[str], ror: Floats, size: float) -> None:
     for point, name, share in zip(points, names, ror, strict=True):
         _write(ax, name, point, -size / 2 - 2, va="top", color=INK)
         if size >= 24 and not np.isnan(share):
-            ink = "white" if share > 0.87 else INK
-            _write(ax, f"{share:.0%}", point, 0, va="center_baseline", color=ink)
+            _write(ax, f"{share:.0%}", point, 0, va="center_baseline", color=heat.ink_on(share))
 
 
 def _write(ax: Axes, text: str, point: Floats, lift: float, **style: Any) -> None:
@@ -184,9 +168,5 @@ def _call_out(ax: Axes, points: Floats, names: Any, ror: Floats) -> None:
 
 
 def _key(ax: Axes, ror: Floats) -> None:
-    entries = {shade: f"{shade / _SHADES:.0%}" for shade in range(0, _SHADES + 1, _SHADES // 4)}
-    entries[0] = "ROR 0%"
-    special = {_OVER: "over capacity", _UNLIMITED: "no limit"}
-    entries |= {shade: text for shade, text in special.items() if (_shades(ror) == shade).any()}
-    handles = [_dots([], [], shade, 8) for shade in entries]
-    legend(ax, handles, list(entries.values()), len(entries))
+    entries = heat.scale_of(ror)
+    legend(ax, list(entries.values()), list(entries), len(entries))

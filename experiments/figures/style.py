@@ -1,6 +1,6 @@
 """Colours, axes and legends that all plots share."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -8,7 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
-from tupleflow.experiments.analysis.units import is_share, is_time
+from tupleflow.experiments.analysis.units import UNITS, formatted, is_share, is_time
 from tupleflow.sim.output.numbers import seconds
 
 INK, MUTED, FAINT = "#1f2933", "#667080", "#e3e7ec"
@@ -16,6 +16,7 @@ INK, MUTED, FAINT = "#1f2933", "#667080", "#e3e7ec"
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#333333", "#999933")
 BLUE, ORANGE, GREEN, RED = COLOURS[:4]
 SMALL = 9  # points
+LETTER = 5.5  # the usual width of one of that size
 
 _LABELS = {
     "throughput": "throughput (tuple/s)",
@@ -38,6 +39,10 @@ _LABELS = {
     "added_error": "error added by drops and lateness",
     "synopsis_bytes": "bytes of a synopsis",
     "max_load": "highest sustained load",
+    "cost_per_hour": "cost an hour",
+    "watts": "power",
+    "network_bytes_per_s": "network traffic",
+    "bottleneck_ror": "ROR of the bottleneck",
 }
 _LOG_SPREAD = 40  # Values further apart than this factor get a logarithmic axis.
 
@@ -109,6 +114,23 @@ def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str], columns: 
         text.set_parse_math(False)
 
 
+def size_of(ax: Axes) -> tuple[float, float]:
+    """Its width and height in points."""
+    width, height = np.array(ax.bbox.size) * 72 / ax.figure.dpi
+    return width, height
+
+
+def columns_for(ax: Axes, labels: Collection[str]) -> int:
+    """The most columns of a legend that fit above `ax`."""
+    widths, room = [26 + LETTER * len(label) for label in labels], size_of(ax)[0]
+    fits = (
+        count
+        for count in range(len(widths), 1, -1)
+        if sum(column.max() for column in np.array_split(widths, count)) <= room
+    )
+    return next(fits, 1)
+
+
 def say(ax: Axes, sentence: str) -> None:
     """Show a message in place of a plot that has no data."""
     ax.set_axis_off()
@@ -120,6 +142,8 @@ def _tick(key: str, value: float) -> str:
         return f"{100 * value:.6g}%"
     if is_time(key):
         return seconds(value) if value else "0"
+    if key in UNITS:
+        return formatted(key, value) if value else "0"
     for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if abs(value) >= size:
             return f"{value / size:.6g}{suffix}"

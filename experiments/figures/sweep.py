@@ -112,7 +112,7 @@ def plot_sweep(ax: Axes, aggregate: pd.DataFrame, x: str, figure: str, *, key: b
 
 def _name_ticks(ax: Axes, names: Sequence[object]) -> None:
     shown = range(0, len(names), -(-len(names) // _MOST_TICKS))
-    room = int(ax.bbox.width * 72 / ax.figure.dpi / 5 / len(shown))
+    room = int(style.size_of(ax)[0] / 5 / len(shown))
     labels = [style.short(names[at], max(room, 6)) for at in shown]
     ax.set_xticks(shown, labels, parse_math=False)
     ax.set_xlim(-0.5, len(names) - 0.5)

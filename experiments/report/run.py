@@ -14,14 +14,17 @@ from tupleflow.experiments.analysis.units import formatted
 from tupleflow.experiments.figures.graphs import MOST_EDGES
 from tupleflow.experiments.figures.run import busiest
 from tupleflow.experiments.figures.style import label_of
+from tupleflow.experiments.report import cluster
 from tupleflow.experiments.report.page import MOST_ROWS, Page
 from tupleflow.sim.output.result import Result, SpooledTable
+from tupleflow.sim.output.verdict import what_binds
 
 _HEADLINES = (
     *("subtask_seconds", "time_over_target", "rescales"),
     *("answer_error", "own_error", "added_error", "synopsis_bytes"),
-    *("max_load", "subtasks", "throughput", "latency_p50", "latency_p99", "max_ror", "lbr"),
-    *("jain", "bottleneck", "dropped", "flows_refused", "makespan", "catch_up"),
+    *("max_load", "hosts", "subtasks", "throughput", "latency_p50", "latency_p99", "max_ror"),
+    *("lbr", "jain", "bottleneck", "dropped", "flows_refused", "makespan", "catch_up"),
+    *("cores_needed", "cores_used", "hosts_used", "cost_per_hour", "watts", "network_bytes_per_s"),
 )
 _ONLY_IF_ANY = ("dropped", "flows_refused")
 _MOST_HEADLINES = 12
@@ -43,12 +46,18 @@ def write_report(result: Result, path: str | Path) -> None:
     """Write one offline HTML file for a result of any task."""
     page = Page("tupleflow run")
     _overview(page, result)
+    drawn: list[str] = []
+    if cluster.has_cluster(result):
+        page.heading("Hosts and links")
+        cluster.add_cluster(page, result)
+        drawn += cluster.TABLES
     if _has_network(result):
         page.heading("Where the load is")
         _graphs(page, result)
         _stations(page, result)
         _course(page, result)
-    others = [name for name in result.tables if not (name in _DRAWN and _has_network(result))]
+        drawn += _DRAWN
+    others = [name for name in result.tables if name not in drawn]
     folded = [name for name in others if name in _FOLDED or name.startswith("exact_")]
     for name in others:
         if name not in folded:
@@ -70,6 +79,8 @@ def notebook_html(result: Result) -> str:
     _overview(page, result)
     if _has_network(result):
         _graphs(page, result, subtasks=False)
+    if cluster.has_cluster(result):
+        cluster.add_cluster(page, result)
     if result.tables:
         page.text(f"Tables: {', '.join(result.tables)}.")
     return page.html()
@@ -100,9 +111,13 @@ def _overview(page: Page, result: Result) -> None:
         in_trouble = summary.get("outcome", "keeps_up") != "keeps_up"
         page.verdict(verdict, alarm=overloaded or in_trouble or summary.get("delivered") == 0)
     scalars = {key: value for key, value in _scalars(summary).items() if value is not None}
-    keys = [key for key in _HEADLINES if key in scalars] if _has_network(result) else list(scalars)
+    if "bottleneck" in scalars:
+        scalars["bottleneck"] = what_binds(summary)
+    keys = list(scalars)[:_MOST_HEADLINES]
+    if _has_network(result):
+        keys = [key for key in _HEADLINES if key in scalars]
     facts, intervals = {}, {}
-    for key in keys[:_MOST_HEADLINES]:
+    for key in keys:
         if scalars[key] or key not in _ONLY_IF_ANY:
             unsettled = overloaded and key.startswith("latency")
             planned = overloaded and key == "throughput" and not result.has_latency
@@ -141,7 +156,7 @@ def _graphs(page: Page, result: Result, subtasks: bool = True) -> None:
 
 def _stations(page: Page, result: Result) -> None:
     table = busiest(result, MOST_ROWS)
-    hidden = ["key", "operator", "host", "ratio", "source", "target", "latency"]
+    hidden = ["key", "operator", "host", "ratio", "cpu", "source", "target", "latency"]
     if not result.has_latency:
         hidden += ["planned_ror", "stalled", "dropped", "queue_mean", "queue_max"]
     if len(table):
@@ -157,9 +172,10 @@ def _course(page: Page, result: Result) -> None:
     def add(draw: Any, title: str, caption: str = "", **size: Any) -> None:
         page.plot(partial(draw, result=result), title, caption, **size)
 
-    add(
-        figures.plot_time_shares, "Busy, stalled, idle", "Stalled: held by a full buffer.", left=1.4
-    )
+    caption = "Stalled: held by a full buffer."
+    if simulated and cluster.has_cluster(result):
+        caption += " Busy includes the wait for a core."
+    add(figures.plot_time_shares, "Busy, stalled, idle", caption, left=1.4)
     if over_time:
         add(figures.plot_throughput, "Throughput")
     if "parallelism" in result.tables:

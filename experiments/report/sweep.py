@@ -14,8 +14,9 @@ from tupleflow.experiments.report.page import Page
 
 _USUAL = (
     *("subtask_seconds", "time_over_target", "rescales"),
-    *("max_load", "subtasks", "latency_p99", "throughput", "flows_accepted", "dropped"),
-    *("max_ror", "makespan", "catch_up", "lbr", "node_ror", "edge_ror"),
+    *("max_load", "hosts", "cost_per_hour", "subtasks", "latency_p99", "throughput"),
+    *("flows_accepted", "dropped", "max_ror", "makespan", "catch_up"),
+    *("watts", "network_bytes_per_s", "lbr", "node_ror", "edge_ror"),
 )
 _NOT_FIGURES = ("cpu_s", "duration", "warmup", "replications")
 _SYMBOLS = "●■◆▲▼✚✖⬢"  # as the markers of the curves

@@ -12,6 +12,7 @@ from tupleflow.experiments.runs.run import worst_outcome
 from tupleflow.experiments.sweeps.plan import Planned
 from tupleflow.models.errors import unknown
 from tupleflow.sim.output.result import Result, Tables
+from tupleflow.sim.output.verdict import what_binds
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,6 +26,12 @@ _LINES = {
     "ROR": {"node_ror": "nodes {}", "edge_ror": "edges {}", "max_ror": "highest {}"},
     "balance": {"lbr": "LBR {}", "jain": "Jain's index {}"},
     "bottleneck": {"bottleneck": "{}"},
+    "cores": {"cores_needed": "{} needed", "cores_used": "{} used", "hosts_used": "on {} host(s)"},
+    "cluster": {
+        "cost_per_hour": "costs {} an hour",
+        "watts": "draws {}",
+        "network_bytes_per_s": "sends {} between hosts",
+    },
     "makespan": {"makespan": "{}"},
     "failures": {"failures": "{}", "catch_up": "caught up in {}", "lost": "{} tuples lost"},
     "replay": {"replayed": "{} sent again", "duplicates": "{} duplicates"},
@@ -38,6 +45,7 @@ _LINES = {
     },
     "target": {"latency_target": "p99 of {}", "time_over_target": "missed for {}"},
 }
+_BILL = ("hosts", "cost_per_hour")
 _ANSWERS = ("max_load", "subtasks", "subtask_seconds", "time_over_target", "rescales")
 _USUAL = ("flows_accepted", "max_ror", "throughput", "latency_p99", "saturated")
 _COUNTS = ("offered", "delivered", "dropped", "lost", "replayed", "duplicates", "flows_refused")
@@ -48,6 +56,8 @@ _MOST_ERRORS = 10
 
 def run_text(result: Result, show: Sequence[str] = ()) -> str:
     summary = result.summary
+    if summary.get("bottleneck"):
+        summary = {**summary, "bottleneck": what_binds(summary)}
     means = result.aggregate.iloc[0].to_dict() if "replications" in summary else summary
     simulated = "flows_accepted" in summary
     lines = dict(_LINES) if simulated else {}
@@ -88,8 +98,9 @@ def sweep_text(tables: Tables, show: Sequence[str]) -> str:
     keys = list(means.columns[: list(means.columns).index("runs")])
     known = [name.removesuffix("_mean") for name in means.columns[len(keys) + 1 :: 3]]
     known = [name for name in known if means[f"{name}_mean"].notna().any()]
-    usual = [name for name in (*_ANSWERS, *_USUAL) if name in known]
-    figures = [name for name in show if name in known] or usual[:5] or known[:5]
+    usual = [name for name in (*_ANSWERS, *_USUAL) if name in known][:5]
+    usual = [*(name for name in _BILL if name in known), *usual]
+    figures = [name for name in show if name in known] or usual or known[:5]
     rows = [[*keys, *figures]] + [
         [*(_label(row[key]) for key in keys), *(_mean(name, row) for name in figures)]
         for row in means.head(_MOST_ROWS).to_dict("records")

@@ -129,3 +129,9 @@ def test_common_random_numbers_narrow_a_difference(desk):
     means, gap = tupleflow.aggregate(runs).iloc[0], tupleflow.differences(runs).iloc[0]
     assert means["offered_high"] > means["offered_low"]
     assert gap["offered_low"] == gap["offered_high"] == 0
+
+
+@pytest.mark.parametrize("figure", ["cores_used", "cost_per_hour", "watts", "network_bytes_per_s"])
+def test_no_interval_of_what_a_cluster_uses_is_below_zero(figure):
+    runs = runs_table([{"seed": 0}, {"seed": 1}], [{figure: 0.1}, {figure: 2.5}])
+    assert tupleflow.aggregate(runs)[f"{figure}_low"].item() == 0

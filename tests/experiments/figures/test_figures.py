@@ -145,6 +145,11 @@ def test_long_names_keep_both_ends():
         ("latency_mean", 2e-5, "20 µs"),
         ("throughput", 12345.6, "12,346"),
         ("throughput", float("nan"), "-"),
+        ("cpu", 0.5, "50.0%"),
+        ("bandwidth", 1e9, "1 Gbit/s"),
+        ("network_bytes_per_s", 999_900, "1 MB/s"),
+        ("watts", -1500, "-1.5 kW"),
+        ("cost_per_hour", 0.384, "0.384"),
         ("saturated", True, "yes"),
     ],
 )

@@ -1,11 +1,13 @@
 from html.parser import HTMLParser
+from itertools import pairwise
+from pathlib import Path
 
 import matplotlib as mpl
 import pandas as pd
 import pytest
 
 import tupleflow
-from tupleflow import Edge, Flows, Job, Network, Node, Result, Sources, simulate
+from tupleflow import Cluster, Edge, Flows, Job, Network, Node, Result, Sources, simulate
 from tupleflow.experiments.analysis.statistics import runs_table
 from tupleflow.experiments.report import write_report, write_sweep_report
 from tupleflow.models.topologies import layered, paper12
@@ -122,6 +124,28 @@ def test_a_notebook_shows_the_verdict_and_the_network_whatever_its_theme():
     with mpl.rc_context({"text.color": "white"}):
         assert result._repr_html_() == html
         assert mpl.rcParams["text.color"] == "white"
+
+
+def test_a_report_and_a_notebook_show_the_cluster_and_its_bill(report, tmp_path):
+    job = Job().source("in", rate=300).map(ODD[0], capacity=200, parallelism=2, hosts=["host_1"])
+    cluster = Cluster.uniform(3, 2, bandwidth=1e7, price=0.25, idle_watts=100, peak_watts=200)
+    simulate(job.sink("out", hosts=["host_1"]), cluster=cluster, engine="fluid").save(tmp_path)
+    result = Result.load(tmp_path)
+    page = report(result)
+    for texts in (page.texts, Read(result._repr_html_()).texts):
+        assert {"Cluster", "What fills each host", "hosts", "links", "placement"} <= set(texts)
+        assert {"10 Mbit/s", "75.0%"} <= set(texts)
+        after = dict(pairwise(texts))
+        assert after["cores used"] == "1.5"
+        assert after["cost an hour"] == "0.5"
+        assert after["power"] == "275 W"
+        assert after["network traffic"] == "300 kB/s"
+    assert {ODD[0], "1.5 of 2 cores", "unused host"} <= set(page.drawn)
+
+
+def test_a_result_of_the_first_release_has_a_report(report):
+    result = Result.load(Path(__file__).parents[1] / "saved" / "format1" / "run")
+    assert {"Network", result.summary["bottleneck"]} <= set(report(result).texts)
 
 
 def grid(**values):
