@@ -24,6 +24,7 @@ from tupleflow.models.saving import save_file
 MOST_ROWS = 12
 MOST_COLUMNS = 16
 _LONGEST_CELL = 70
+_LONGEST_FACT = 14  # that fits one column
 _HALF, _WIDE = 5.2, 10.6  # inches
 _MARGINS = (0.85, 0.2, 0.48, 0.42)  # inches: left, right, bottom, top
 _SEAL = b"<!-- tupleflow sha256 "
@@ -53,7 +54,8 @@ class Page:
     def facts(self, facts: Mapping[str, str], remarks: Mapping[str, str] | None = None) -> None:
         """Figures in large type, each under its label and above any remark on it."""
         tiles = (
-            f"<div>{_tag('small', label)} {_tag('b', short(value, _LONGEST_CELL))}"
+            f'<div class="{"long" * (len(value) > _LONGEST_FACT)}">'
+            f"{_tag('small', label)} {_tag('b', short(value, _LONGEST_CELL))}"
             f"{_tag('small', remarks[label]) if remarks and remarks[label] else ''}</div>"
             for label, value in facts.items()
         )

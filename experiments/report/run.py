@@ -27,6 +27,7 @@ _HEADLINES = (
     *("cores_needed", "cores_used", "hosts_used", "cost_per_hour", "watts", "network_bytes_per_s"),
 )
 _ONLY_IF_ANY = ("dropped", "flows_refused")
+_PLANNED = ("throughput", "cores_used", "network_bytes_per_s")
 _MOST_HEADLINES = 12
 _SHOWN_ELSEWHERE = ("format", "verdict", "notes")
 _DRAWN = ("nodes", "edges", "operators", "timeline", "latency", "parallelism", "over_target")
@@ -53,6 +54,8 @@ def write_report(result: Result, path: str | Path) -> None:
         drawn += cluster.TABLES
     if _has_network(result):
         page.heading("Where the load is")
+        if result.summary.get("binds") in ("cores", "link"):
+            page.text(f"The bottleneck is {what_binds(result.summary)}, which is drawn above.")
         _graphs(page, result)
         _stations(page, result)
         _course(page, result)
@@ -120,7 +123,7 @@ def _overview(page: Page, result: Result) -> None:
     for key in keys:
         if scalars[key] or key not in _ONLY_IF_ANY:
             unsettled = overloaded and key.startswith("latency")
-            planned = overloaded and key == "throughput" and not result.has_latency
+            planned = overloaded and key in _PLANNED and not result.has_latency
             label = label_of(key) + " so far" * unsettled + ", planned" * planned
             facts[label] = _exact(key, scalars[key])
             whole = with_interval(key, scalars[key], summary)

@@ -72,7 +72,8 @@ def _figures(aggregate: pd.DataFrame, keys: int, show: Sequence[str]) -> list[st
     """The figures worth a plot: those asked for, then the usual ones that the sweep changes."""
     means = aggregate.iloc[:, keys + 1 :: 3]
     values = means.to_numpy(float)
-    spread = np.fmax.reduce(values) - np.fmin.reduce(values)
+    highest = np.fmax.reduce(values)
+    spread = (highest - np.fmin.reduce(values)) / np.fmax(np.abs(highest), 1)
     names = (name.removesuffix("_mean") for name in means.columns)
     known = {name: by for name, by in zip(names, spread, strict=True) if not np.isnan(by)}
     usual = [name for name in _USUAL if name in known]
