@@ -16,7 +16,7 @@ from matplotlib.lines import Line2D
 from tupleflow.experiments.analysis.units import formatted
 from tupleflow.experiments.figures import heat, style
 from tupleflow.experiments.figures.graphs import MOST_EDGES
-from tupleflow.experiments.figures.hosts import NO_CLUSTER, busiest_hosts, busiest_links, is_unused
+from tupleflow.experiments.figures.hosts import NO_CLUSTER, busiest_hosts, busiest_links
 from tupleflow.experiments.figures.layers import Floats
 from tupleflow.experiments.figures.sites import Layout, lay_out
 from tupleflow.experiments.figures.style import INK, LETTER, MUTED, SMALL
@@ -65,7 +65,7 @@ def plot_cluster(ax: Axes, result: Result, *, key: bool = True) -> None:
         at = ((links["source"] == marked[0]) & (links["target"] == marked[1])).argmax()
         ax.add_artist(Line2D(*lines[at].T, color=_HALO, lw=11, solid_capstyle="round", zorder=0))
     elif marked:
-        ax.plot(*points[marked[0]], "o", color=_HALO, ms=size + 11, zorder=0, clip_on=False)
+        ax.plot(*points[marked[0]], "o", color=_HALO, ms=size + 11, zorder=1.5, clip_on=False)
     if marked:
         words = style.short(what_binds(result.summary), 50)
         entries[f"bottleneck: {words}"] = Line2D([], [], color=_HALO, lw=7, solid_capstyle="butt")
@@ -158,7 +158,7 @@ def _draw_links(ax: Axes, links: pd.DataFrame, lines: Floats, width: float) -> d
 
 
 def _draw_sites(ax: Axes, hosts: pd.DataFrame, points: Points, size: float) -> dict[str, Artist]:
-    used = hosts.loc[~is_unused(hosts), "cpu"]
+    used = hosts.loc[(hosts["subtasks"] > 0) | (hosts["cpu"] > 0), "cpu"]
     shades, entries = heat.shades_of(used.to_numpy(float)), {}
     for shade in np.unique(shades):
         x, y = np.transpose([points[name] for name in used.index[shades == shade]])

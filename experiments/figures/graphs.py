@@ -76,7 +76,9 @@ def plot_operator_graph(ax: Axes, result: Result, *, key: bool = True) -> None:
 
 def _ends(nodes: pd.DataFrame, edges: pd.DataFrame) -> tuple[Ints, Ints]:
     index = pd.Index(nodes["name"])
-    return index.get_indexer(edges["source"]), index.get_indexer(edges["target"])
+    # Speed trick: a wide job has millions of edges, and each name is looked up only once.
+    (tails, sources), (heads, targets) = edges["source"].factorize(), edges["target"].factorize()
+    return index.get_indexer(sources)[tails], index.get_indexer(targets)[heads]
 
 
 def _room(ax: Axes, layers: Layers) -> tuple[float, float]:

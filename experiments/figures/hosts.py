@@ -33,10 +33,6 @@ def busiest_links(result: Result) -> pd.DataFrame:
     return links.iloc[np.lexsort((-traffic.round(3), -np.nan_to_num(ror).round(9)))]
 
 
-def is_unused(hosts: pd.DataFrame) -> "pd.Series[bool]":
-    return (hosts["subtasks"] == 0) & (hosts["cpu"] == 0)
-
-
 def cores_by_operator(result: Result, hosts: pd.DataFrame) -> pd.DataFrame:
     """The cores that each operator (or node of a network) took on each of these hosts.
 
@@ -70,8 +66,8 @@ def plot_host_cores(ax: Axes, result: Result, most: int = MOST_HOSTS) -> None:
         moves = {"failures", "rescales"} & {*result.tables}
         label = "background or moved" if moves else "background"
         entries.append((_bars(ax, rows, summed, cpu, _REST), label))
-    for row, (name, unused) in enumerate(zip(hosts["name"], is_unused(hosts), strict=True)):
-        busy = "none" if unused else digits(round(cpu[row] * cores[row], 3))
+    for row, name in enumerate(hosts["name"]):
+        busy = digits(round(cpu[row] * cores[row], 3))
         words = f"{busy} of {cores[row]:,g} {'core' if cores[row] == 1 else 'cores'}"
         ax.text(-6 / scale, row, style.short(name, 18), ha="right", color=INK, **_TEXT)
         ax.text(longest + 6 / scale, row, words, color=MUTED, **_TEXT)
@@ -95,8 +91,11 @@ def _stack(ax: Axes, shares: pd.DataFrame, scale: float) -> list[tuple[PolyColle
     left, shades = right - widths[rows, parts], np.minimum(parts, coloured)
     colours, labels = [*COLOURS[:coloured], _OTHERS], [style.short(name, 16) for name in shares]
     labels[coloured:] = [f"{len(labels) - coloured:,} more"]
-    for at in np.flatnonzero((letters := (right - left) * scale / LETTER) > 7):
-        name = style.short(shares.columns[parts[at]], int(letters[at]) - 1)
+    letters = ((right - left) * scale / LETTER).astype(int) - 1
+    for at in np.flatnonzero(
+        letters >= np.minimum([len(name) for name in shares.columns], 7)[parts]
+    ):
+        name = style.short(shares.columns[parts[at]], letters[at])
         ink = INK if colours[shades[at]] in _LIGHT else "white"
         ax.text((left[at] + right[at]) / 2, rows[at], name, ha="center", color=ink, **_TEXT)
     return [
