@@ -68,13 +68,17 @@ class Controls(Protocol):
     def has_server(self, station: int) -> bool:
         """Whether it can be given a capacity or a buffer. A plain hand-over cannot."""
 
-    def set_capacity(self, station: int, capacity: float) -> None: ...
+    def set_capacity(self, station: int, capacity: float, wait: float) -> None:
+        """A node's capacity is on a core of speed 1, and a link's in bit/s."""
 
     def set_buffer(self, station: int, places: int | None) -> None:
         """None is its own buffer."""
 
-    def take_down(self, stations: Sequence[int]) -> int:
-        """Stop them, and return how many tuples they held. Call `avoid` next."""
+    def take_down(self, stations: Sequence[int]) -> None:
+        """Stop them. Call `avoid` next."""
+
+    def empty(self, stations: Sequence[int]) -> int:
+        """The tuples at stations that were just taken down are lost. Return how many."""
 
     def bring_up(self, station: int) -> None:
         """Start it again. Call `set_buffer` next."""

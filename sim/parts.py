@@ -31,7 +31,7 @@ class Part(Protocol):
     """A part overrides the methods that concern it. Parts are called in the order of their list."""
 
     def connect(self) -> None:
-        """A rescale has replaced the network."""
+        """A rescale or a failover has replaced the network."""
         return
 
     def commit(self) -> None:

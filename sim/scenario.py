@@ -1,6 +1,7 @@
 """What is to be simulated: everything about a run that its engine does not decide."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import fields, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Protocol, Union, cast, runtime_checkable
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
     from tupleflow.models.job import Job
+    from tupleflow.models.job.hosting import Running
     from tupleflow.models.operators.base import Operator
 
 Graph = Union[Network, "Job", "nx.Graph[Any]", str, PathLike[str]]
@@ -73,6 +75,7 @@ class Scenario:
         self.failures = read_failures(given.failures, network)
         self.rescales: list[tuple[float, dict[str, int]]] = []  # when, and to what parallelism
         self.in_use = [(0.0, frozenset(network.hosts))]  # from when, the hosts with subtasks
+        self.down: Counter[str] = Counter()  # hosts, by how many failures
         periodic = [each for each in self.processes if isinstance(each, Periodic)]
         # When a capacity, a buffer or a parallelism was set. An autoscaler's run is never steady.
         self.changes = [0.0 for each in periodic if each.acts]
@@ -105,8 +108,38 @@ class Scenario:
                 raise InputError(
                     f"operator {name!r} is a log or a gather: its parallelism is fixed"
                 )
-        self.network = self._planned(self._as_network(job))[0]
+        self._go_on(job.resumed(self.running), time)
         self.rescales.append((time, {name: each.parallelism for name, each in job.dag.items()}))
+
+    @property
+    def running(self) -> "Running":
+        from tupleflow.models.job.hosting import Running
+
+        hosts = {node.name: node.host for node in self.network.nodes if node.host}
+        return Running(hosts, frozenset(self.down))
+
+    def failed_over(self, subtasks: Collection[str]) -> dict[str, str]:
+        """A live host for each of these subtasks for which one has room."""
+        if self.job is None or not subtasks:
+            return {}
+        return self.job.hosting.failed_over(self.running, dict.fromkeys(subtasks))
+
+    def vacates(self, host: str, hosts: Mapping[str, str]) -> bool:
+        """Whether nothing would be left on a host, if some subtasks moved to these `hosts`."""
+        assert self.job is not None
+        return host not in self.job.hosting.hosts(self._moved(hosts)).values()
+
+    def move(self, hosts: Mapping[str, str], time: float) -> None:
+        """Go on with some subtasks on other hosts."""
+        assert self.job is not None
+        self._go_on(self.job.resumed(self._moved(hosts)), time)
+
+    def _moved(self, hosts: Mapping[str, str]) -> "Running":
+        return replace(running := self.running, hosts={**running.hosts, **hosts})
+
+    def _go_on(self, job: "Job", time: float) -> None:
+        self.network = self._planned(self._as_network(job))[0]
+        self.in_use.append((time, frozenset(self.network.hosts)))
 
     def _as_network(self, graph: Graph, deployment: Deployment | None = None) -> Network:
         if isinstance(graph, str | PathLike):
@@ -121,8 +154,8 @@ class Scenario:
             network = to_network(cast("nx.Graph[Any]", graph))
         elif hasattr(type(graph), "dag"):
             job = cast("Job", graph)
-            self.job = job.deployed(deployment) if deployment else job
-            network = self._network_of(self.job)
+            job = job.deployed(deployment) if deployment else job
+            network, self.job = self._network_of(job), job
         else:
             raise InputError(f"expected a network, a graph, a job or a path, not {graph!r:.60}")
         if deployment and self.job is None:

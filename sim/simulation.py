@@ -56,13 +56,13 @@ def simulate(
         # A process of the user's must see one run only, and the other engines gain nothing.
         quick = scenario.settings.engine == "compiled" and not scenario.processes
         repeats |= scenario.chooses_length and quick
+        graph = scenario.job or scenario.network  # before any subtask moves
         result, judged = simulation.finish()
         simulation.engine.close()
         hops, held = result.summary["hops"], result.summary["in_flight"]
         if not (repeats and (longer := scenario.length.longer(judged, hops, held))):
             break
-        graph, options["duration"] = scenario.job or scenario.network, longer
-        options |= {"cluster": None, "placement": None}  # It has been placed.
+        options |= {"duration": longer, "cluster": None, "placement": None}  # `graph` is placed.
     if progress is not None:
         progress(1.0)
     return result
@@ -105,7 +105,9 @@ class Simulation:
             self.parts.append(checkpoints := Checkpoints(engine, scenario.settings, self.parts))
         if scenario.failures:
             self.parts.append(
-                incidents := Incidents(scenario, engine, self._overrides, checkpoints)
+                incidents := Incidents(
+                    scenario, engine, self._overrides, checkpoints, self._connect
+                )
             )
             self._outages = incidents.outages
         for process in scenario.processes:
@@ -185,14 +187,17 @@ class Simulation:
         self.account_for_subtasks()
         self.scenario.rescale(job, self.env.now)
         self.scenario.changes.append(self.env.now + pause)
-        for part in self.parts:
-            part.connect()
+        self._connect()
         controls.pause(pause)
 
     def account_for_subtasks(self) -> None:
         """Add what a job's subtasks cost to the result. The first rescale does so too."""
         if not any(isinstance(part, SubtaskCost) for part in self.parts):
             self.parts.append(SubtaskCost(self.scenario, self.controls))
+
+    def _connect(self) -> None:
+        for part in self.parts:
+            part.connect()
 
 
 def _engine(scenario: Scenario, progress: Progress | None) -> Engine:

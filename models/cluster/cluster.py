@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from tupleflow.models.cluster.hardware import HOST_CHECKS, LINK_CHECKS, Host, Link
+from tupleflow.models.cluster.hardware import DURABLE, HOST_CHECKS, LINK_CHECKS, Host, Link
 from tupleflow.models.cluster.paths import Paths
 from tupleflow.models.errors import InputError, some, unknown, whole
 
@@ -33,6 +33,8 @@ class Cluster:
         if len(self.sites) < len(self.hosts):
             twice = Counter(host.name for host in self.hosts).most_common(1)[0][0]
             raise InputError(f"two hosts are named {twice!r}")
+        if DURABLE in self.sites:
+            raise InputError(f"no host may be named {DURABLE!r}: that stands for replicated data")
         joined = set()
         for link in self.links:
             for end in (link.source, link.target):

@@ -46,8 +46,6 @@ class Host:
 
     def __post_init__(self) -> None:
         _check(self, HOST_CHECKS)
-        if self.name == DURABLE:
-            raise InputError(f"{self}: that name is kept for data outside the cluster")
         if self.cores is not None and self.background >= self.cores:
             raise InputError(f"{self}: background takes all of its {self.cores:g} cores")
         if self.peak_watts is not None and self.peak_watts < (self.idle_watts or 0):

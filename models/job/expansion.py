@@ -35,7 +35,7 @@ class Estimate:
 def subtasks_of(
     dag: Mapping[str, Operator],
     estimates: Mapping[str, Estimate],
-    hosts: Mapping[str, str | None],
+    hosts: Mapping[str, str],
 ) -> list[Node]:
     copies = _copies(dag)
     subtasks: dict[str, list[Node]] = {}
@@ -58,7 +58,7 @@ def subtasks_of(
             fields["rate"] = fields["rate"] or estimate.rate
             fields["tuples"] = fields["tuples"] if estimate.tuples is None else estimate.tuples
         subtasks[name] = [
-            Node(subtask, operator=name, host=hosts[subtask], **fields)
+            Node(subtask, operator=name, host=hosts.get(subtask), **fields)
             for subtask in operator.subtasks
         ]
     return [node for group in subtasks.values() for node in group]

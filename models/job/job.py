@@ -12,7 +12,7 @@ from tupleflow.models.cluster import Cluster
 from tupleflow.models.errors import InputError, number, some, unknown, whole
 from tupleflow.models.job.expansion import Estimate, check_size, joined, subtasks_of
 from tupleflow.models.job.files import FORMAT, read_yaml, write_yaml
-from tupleflow.models.job.hosting import Hosting, labels
+from tupleflow.models.job.hosting import Hosting, Running
 from tupleflow.models.network.network import Network, identifiers
 from tupleflow.models.operators import KINDS, make_operator
 from tupleflow.models.operators.base import Operator
@@ -41,7 +41,8 @@ class Job:
     notes: Sequence[str] = ()  # what was assumed in writing the job
     folder: Path = Path()  # where relative paths and `_target_` modules are looked for
     where: str = ""  # starts each error
-    deployment: Deployment | None = None  # `on` sets it, and it is no part of a job file
+    deployment: Deployment | None = None  # `on` sets it. It is no part of a job file, and nor is...
+    running: Running = field(default_factory=Running)  # ...what a rescale or a failover has set
 
     @classmethod
     def load(cls, path: str | Path) -> "Job":
@@ -124,6 +125,9 @@ class Job:
     def deployed(self, deployment: Deployment | None) -> "Job":
         return self._lend_estimates(replace(self, deployment=deployment))
 
+    def resumed(self, running: Running) -> "Job":
+        return self._lend_estimates(replace(self, running=running))
+
     @property
     def parallelism(self) -> dict[str, int]:
         return {str(name): self.dag[str(name)].parallelism for name in self.operators}
@@ -160,12 +164,12 @@ class Job:
             return estimate(dag)
 
     @cached_property
-    def hosting(self) -> Hosting | None:
-        """A number of `hosts` only counts labels, but their names limit a placer."""
-        if self.deployment is None:
-            return None
-        allowed = () if isinstance(self.hosts, int | float) else self.host_names
-        return Hosting(self.dag, self.deployment, allowed)
+    def hosting(self) -> Hosting:
+        """A cluster replaces a number of `hosts`, but their names limit its placer."""
+        dag, counted = self.dag, self.deployment and isinstance(self.hosts, int | float)
+        with _located(self.where):
+            check_size({name: operator.parallelism for name, operator in dag.items()})
+            return Hosting(dag, self.deployment, () if counted else self.host_names)
 
     @cached_property
     def network(self) -> Network:
@@ -191,6 +195,7 @@ class Job:
 
     def _expanded(self, edges: Collection[str] | None, by_host: bool = False) -> Network:
         dag, estimates, changes = self.dag, self.estimates, self.stations
+        hosting = self.hosting
         with _located(self.where):
             latency = number(self.host_latency, "host_latency", zero=True)
             notes = [*names(self.notes, "notes"), *(n for s in dag.values() for n in s.notes)]
@@ -198,29 +203,28 @@ class Job:
                 isinstance(values, Mapping) for values in changes.values()
             ):
                 raise InputError("`stations` needs each subtask's name and fields")
-            check_size({name: operator.parallelism for name, operator in dag.items()})
-            hosting = self.hosting
-            hosts = hosting.hosts() if hosting else labels(dag, self.host_names)
+            hosts = hosting.hosts(Running() if changes else self.running)
             nodes = subtasks_of(dag, estimates, hosts)
-            subtasks = Network(nodes, notes=tuple(notes), cluster=self.cluster)
-            # Hosts decide the latencies of edges, so subtasks move first.
-            moves = {name: {"host": new["host"]} for name, new in changes.items() if "host" in new}
-            moves = {name: move for name, move in moves.items() if name in subtasks}
-            placed = subtasks.with_changes(moves) if moves else subtasks
-            if hosting and moves:  # That must fit too, and a subtask that failed over stays away.
-                hosts = hosting.hosts({node.name: node.host for node in placed.nodes})
-                placed = replace(placed, nodes=subtasks_of(dag, estimates, hosts))
+            subtasks = placed = Network(nodes, notes=tuple(notes), cluster=self.cluster)
+            if changes:  # Hosts decide the latencies of edges, so subtasks move first.
+                hosts = hosting.hosts(self.running if self.running.hosts else self._moved(subtasks))
+                placed = replace(subtasks, nodes=subtasks_of(dag, estimates, hosts))
             apart = placed.index if edges is None else _senders(placed, [*changes, *edges])
             network = joined(dag, placed, latency, apart, by_host)
-            if moves:  # The other changes name the hosts as they were.
-                network = replace(
-                    network, nodes=[*subtasks.nodes, *network.nodes[len(placed.nodes) :]]
-                )
-            network = network.with_changes(changes) if changes else network
-            if hosting and moves:
-                nodes = [replace(node, host=hosts.get(node.name)) for node in network.nodes]
-                network = replace(network, nodes=nodes)
-            return network
+            if not changes:
+                return network
+            # The other changes name the hosts as they were.
+            network = replace(network, nodes=[*nodes, *network.nodes[len(nodes) :]])
+            network = network.with_changes(changes)
+            return replace(
+                network, nodes=[replace(n, host=hosts.get(n.name)) for n in network.nodes]
+            )
+
+    def _moved(self, subtasks: Network) -> Running:
+        """The hosts of these subtasks, once the changes to `stations` have moved some."""
+        moves = {name: new["host"] for name, new in self.stations.items() if "host" in new}
+        moved = subtasks.with_changes({n: {"host": h} for n, h in moves.items() if n in subtasks})
+        return Running({node.name: node.host for node in moved.nodes if node.host})
 
     def _check_hosts(self, name: str, wanted: object) -> None:
         """A change may place subtasks on the job's hosts, or name the first ones that it has."""
@@ -232,7 +236,11 @@ class Job:
                     raise unknown(f"host for {name!r}:", host, known)
 
 
-_SAVED = [part.name for part in fields(Job) if part.name not in ("folder", "where", "deployment")]
+_SAVED = [
+    part.name
+    for part in fields(Job)
+    if part.name not in ("folder", "where", "deployment", "running")
+]
 
 
 @contextmanager

@@ -121,7 +121,7 @@ class Network:
             raise InputError(f"{first} belongs to the cluster, and has no {field}")
         if field not in (allowed := settable(type(first))):
             raise unknown(f"field of {first}:", field, allowed)
-        if field in _AMOUNTS and found is self.hosts.get(name):
+        if field in _AMOUNTS and self.is_host(name):
             raise InputError(
                 f"{name!r} is a host, and the nodes on a host share no {field}: "
                 "set it for a node or an operator"
@@ -137,6 +137,11 @@ class Network:
         if name not in self._by_name:
             raise unknown("node, edge, operator or host", name, self._by_name)
         return self._by_name[name]
+
+    def is_host(self, name: str) -> bool:
+        """Whether `find` takes this name for that of a host."""
+        found = self._by_name.get(name)
+        return found is not None and (not found or found is self.hosts.get(name))
 
     def __contains__(self, name: str) -> bool:
         return name in self._by_name

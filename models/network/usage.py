@@ -39,8 +39,8 @@ class Usage:
         for into, out_of in self._mixed_edges:
             sent = np.bincount(sites[self._tails[into]], bits[into], hosts).astype(float)
             taken = np.bincount(sites[self._heads[out_of]], rates[nodes + out_of], hosts)
-            if taken.any():
-                remote += self._add_all_to_all(links, sent, taken / taken.sum())
+            if sent.any():
+                remote += self._add_all_to_all(links, sent, taken / rates[nodes + into].sum())
         cores = np.bincount(np.maximum(network.hosted, 0), rates[:nodes] * self._cores, hosts)
         return np.concatenate([cores, links, [remote]])
 
@@ -79,7 +79,7 @@ class Usage:
 
     def _add_all_to_all(self, links: Floats, sent: Floats, shares: Floats) -> float:
         """Every site sends by the same shares. Return how much of it leaves its site."""
-        paths, leaving = self._paths, sent * (1 - shares)
+        paths, leaving = self._paths, sent * (shares.sum() - shares)
         leaves = np.flatnonzero(paths.uplinks >= 0)
         links[paths.uplinks[leaves]] += leaving[leaves]
         links[paths.uplinks[leaves] ^ 1] += ((sent.sum() - sent) * shares)[leaves]

@@ -29,9 +29,9 @@ class Group:
 
 class Placement:
     def __init__(self, groups: Sequence[Group]) -> None:
-        self.groups = groups
+        self.groups = groups  # whose free subtasks a placer is to place
         self.hosts: dict[str, str] = {}  # of each subtask
-        self._own: dict[Group, Counter[str]] = defaultdict(Counter)
+        self._own: dict[str, Counter[str]] = defaultdict(Counter)  # by the name of a group
         self._placed: Counter[str] = Counter()
         self._memory: dict[str, float] = defaultdict(float)
 
@@ -43,7 +43,7 @@ class Placement:
         if not self.has_room(group, host):
             raise self._no_room(group, subtask, [host])
         self.hosts[subtask] = host.name
-        self._own[group][host.name] += 1
+        self._own[group.name][host.name] += 1
         self._placed[host.name] += not pinned
         self._memory[host.name] += group.memory
 
@@ -52,7 +52,7 @@ class Placement:
 
         def ranked(group: Group, at: int) -> tuple[tuple[float, ...], int]:
             host = group.allowed[at]
-            return rank(host, self._own[group][host.name], self._placed[host.name]), at
+            return rank(host, self._own[group.name][host.name], self._placed[host.name]), at
 
         for group in self.groups:
             free = [subtask for subtask in group.subtasks if subtask not in self.hosts]
@@ -67,7 +67,7 @@ class Placement:
 
     def _has_slot(self, group: Group, host: Host) -> bool:
         limited = group.takes_slots and host.slots is not None
-        return not limited or self._own[group][host.name] < (host.slots or 0)
+        return not limited or self._own[group.name][host.name] < (host.slots or 0)
 
     def _has_memory(self, group: Group, host: Host) -> bool:
         used = self._memory[host.name] + group.memory

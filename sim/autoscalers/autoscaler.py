@@ -13,6 +13,7 @@ from tupleflow.sim.autoscalers.threshold import Threshold
 from tupleflow.sim.parts import Findings, Part
 
 if TYPE_CHECKING:
+    from tupleflow.sim.autoscalers.groups import Bounds
     from tupleflow.sim.clock import Process
     from tupleflow.sim.simulation import Simulation
 
@@ -82,7 +83,7 @@ class Autoscaler(Options):
             raise InputError("an autoscaler needs an operator with a capacity that can be rescaled")
         fixed = [n for n, op in simulation.job.dag.items() if op.limited]
         fixed = [name for name in fixed if name not in bounds.scalable]
-        simulation.parts.append(_Notes(lambda: self._notes(simulation, fixed, bounds.capped)))
+        simulation.parts.append(_Notes(lambda: self._notes(simulation, fixed, bounds)))
 
         cooled = 0.0
         while True:
@@ -97,18 +98,21 @@ class Autoscaler(Options):
                 changes = bounds.changes({} if wishes is None else wishes, present)
                 if env.now < cooled:
                     changes = {name: n for name, n in changes.items() if n > present[name]}
+                if changes and simulation.job.cluster is not None:
+                    job = simulation.job.resumed(simulation.scenario.running)
+                    changes = bounds.within_room(job, changes)
                 if changes:
                     simulation.rescale(changes, self.pause)
                     yield env.timeout(self.pause)
                     cooled = env.now + self.cooldown
 
-    def _notes(
-        self, simulation: "Simulation", fixed: list[str], capped: dict[str, int]
-    ) -> list[str]:
+    def _notes(self, simulation: "Simulation", fixed: list[str], bounds: "Bounds") -> list[str]:
         notes = [f"The autoscaler cannot change the parallelism of {some(fixed)}."] * bool(fixed)
-        if capped:
-            limits = some([f"{name} at {size}" for name, size in capped.items()])
-            notes.append(f"The autoscaler wanted more subtasks, but autoscaler.most held {limits}.")
+        causes = {"autoscaler.most": bounds.capped, "the hosts' slots or memory": bounds.crowded}
+        for cause, held in causes.items():
+            if held:
+                limits = some([f"{name} at {size}" for name, size in held.items()])
+                notes.append(f"The autoscaler wanted more subtasks, but {cause} held {limits}.")
         if self.policy == "ds2" and self.utilisation is self.catch_up is None:
             notes.append(
                 "ds2 sizes a job to only just keep up, so a backlog clears slowly; "

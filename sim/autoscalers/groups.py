@@ -1,6 +1,7 @@
 """Which of a job's operators can take another parallelism, and within what bounds."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Mapping
 from numbers import Real
 
@@ -9,6 +10,7 @@ from tupleflow.models.job import Job
 from tupleflow.models.network.network import identifiers
 from tupleflow.models.network.stations import Edge
 from tupleflow.models.operators.storage.log import Retaining
+from tupleflow.models.placement.placement import NoRoomError
 from tupleflow.sim.autoscalers.options import MOST_SUBTASKS, Bound, Options
 
 
@@ -61,6 +63,7 @@ class Bounds:
                 self._groups[tuple(group)] = low, high
         self.scalable = {name for group in self._groups for name in group}
         self.capped: dict[str, int] = {}  # operators that a policy wanted larger, and their bound
+        self.crowded: dict[str, int] = {}  # the same, where the hosts had no room
 
     def changes(self, wishes: object, present: Mapping[str, int]) -> dict[str, int]:
         if not isinstance(wishes, Mapping):
@@ -79,6 +82,28 @@ class Bounds:
             if (size := math.ceil(min(max(wish, low), high) - 1e-9)) != now:
                 changes |= dict.fromkeys(group, size)
         return changes
+
+    def within_room(self, job: Job, changes: dict[str, int]) -> dict[str, int]:
+        """As much of the changes as the hosts have slots and memory for, group by group."""
+        present = job.parallelism
+        taken = {name: size for name, size in changes.items() if size < present[name]}
+        for group in self._groups:
+            sizes = range(present[group[0]] + 1, changes.get(group[0], 0) + 1)
+            trials = [taken | dict.fromkeys(group, size) for size in sizes]
+            fitting = len(trials)
+            if trials and not _fits(job, trials[-1]):
+                fitting = bisect_left(trials, True, key=lambda trial: not _fits(job, trial))
+                self.crowded |= dict.fromkeys(group, present[group[0]] + fitting)
+            taken = trials[fitting - 1] if fitting else taken
+        return taken
+
+
+def _fits(job: Job, sizes: Mapping[str, int]) -> bool:
+    try:
+        resized(job, sizes).hosting.hosts(job.running)
+    except NoRoomError:
+        return False
+    return True
 
 
 def _is_fixed(job: Job, name: str) -> bool:

@@ -41,6 +41,8 @@ _NOT_COPIED = {
     "journal": "it is read before each snapshot and rollback",
     "steps": "it never changes",
     "keys": "it never changes",
+    "sites": "it never changes",
+    "toward": "it never changes",
 }
 _COPIED = [name for name in KernelState._fields if name not in _NOT_COPIED]
 # Fields of a station that a rollback leaves alone: what users and failures have set, and chance.
@@ -58,6 +60,12 @@ class Snapshot:
 def raw(records: Rows) -> Rows:
     """Speed trick: bytes copy at once, where records copy field by field."""
     return records.view(np.uint8)
+
+
+def serving(stations: Rows) -> Rows:
+    """Which stations' pending event is the end of a service."""
+    kind = stations["kind"]
+    return ((kind == kernel.SERVER) | (kind == kernel.CORES)) & (stations["due"] != NEVER)
 
 
 @lru_cache(maxsize=2)
@@ -96,9 +104,10 @@ class Arrays:
             histogram=np.zeros(BUCKETS, np.int64),
             keys=None,
             records=zeroed(kernel.RECORD, 1),
-            links=zeroed(kernel.LINK, 1),
+            channels=zeroed(kernel.CHANNEL, 1),
             tallies=zeroed(kernel.TALLY, 16),
             journal=zeroed(kernel.SERVED, 1),
+            **dict.fromkeys(("hosts", "trees", "sites", "toward")),
         )
         self.state.flows["seed"] = seeds.bits("tuples", np.arange(len(flows), dtype=np.uint64))
         self.control = self.state.control[0]
@@ -133,6 +142,10 @@ class Arrays:
             branches=self.routing.table(),
             pairs=np.zeros(self.layout.pair_count, np.int64),
             keys=self.layout.keys,
+            hosts=self.layout.hosts.copy(),
+            trees=self.layout.trees.copy(),
+            sites=self.layout.sites,
+            toward=self.layout.toward,
         )
         self.reserve(_FIRST_POOL)
         rebuild(self.state, now)
@@ -189,11 +202,13 @@ class Arrays:
         return max(now, int(self.control["paused_until"]))
 
     def pause(self, since: int, until: int) -> None:
-        """Stop all service between two times. Tuples keep arriving, and delay lines keep moving."""
+        """Stop all service between two times. Tuples keep arriving, and delays and waits go on."""
         stations, since = self.state.stations, self.unpaused(since)
         if until > since:
             due = stations["due"]
-            due[(stations["kind"] == kernel.SERVER) & (due != NEVER)] += until - since
+            due[serving(stations)] += until - since
+            stations["busy"][stations["computing"]] -= until - since
+            self.state.hosts["since"] += until - since
             np.maximum(due, until, out=due)
             stations["paused"][~stations["stalled"]] += until - since
             self.control["paused_until"] = until
@@ -217,6 +232,8 @@ class Arrays:
         for field in _SET_FROM_OUTSIDE:
             state.stations[field] = stations[field]
         servers = stations["kind"] == kernel.SERVER
+        stations["room"] += stations["exhausted"]
+        stations["room"] -= state.stations["exhausted"]
         for field in ("kind", "room", "special"):
             state.stations[field][servers] = stations[field][servers]
         for field in ("free", "used", "paused_until"):

@@ -5,15 +5,15 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 
 from tupleflow.models.errors import InputError
-from tupleflow.models.ticks import NEVER, SECOND, nanoseconds
+from tupleflow.models.ticks import SECOND, nanoseconds
 from tupleflow.sim.clock import Clock
 from tupleflow.sim.discrete import interventions
-from tupleflow.sim.discrete.arrays import Arrays
+from tupleflow.sim.discrete.arrays import Arrays, serving
 from tupleflow.sim.discrete.drivers import SteppingClock
 from tupleflow.sim.discrete.monitor import Monitor
 from tupleflow.sim.discrete.replay import Replay
 from tupleflow.sim.engine import Controls, Reading, TupleEvent
-from tupleflow.sim.kernel.state import SERVER
+from tupleflow.sim.kernel.readings import restart_times
 from tupleflow.sim.load.offered_load import OfferedLoad
 from tupleflow.sim.metrics.counters import BUSY, DROPPED, ENTERED, SERVED, STALLED
 from tupleflow.sim.metrics.measurement import Floats, Totals
@@ -51,8 +51,9 @@ class TupleControls(Controls):
             return Reading(0, int(self._monitor.pairs()[row][pair[1]]), 0, 0, 0.0, 0.0)
         indices = layout.network.find(name)
         totals = self._monitor.read(self._env.ticks)[self.index.rows[indices]].sum(axis=0)
+        slots = [slot for at in indices for slot in (layout.slot[at], layout.wait_rooms.get(at, 0))]
         return Reading(
-            int(self._arrays.state.stations["held"][[layout.slot[at] for at in indices]].sum()),
+            int(self._arrays.state.stations["held"][slots].sum()),
             *(int(totals[column]) for column in (ENTERED, SERVED, DROPPED)),
             *(float(totals[column]) / SECOND for column in (BUSY, STALLED)),
         )
@@ -90,8 +91,15 @@ class TupleControls(Controls):
     def has_server(self, station: int) -> bool:
         return self._arrays.layout.slot[station] != 0
 
-    def set_capacity(self, station: int, capacity: float) -> None:
-        interventions.set_capacity(self._arrays, station, capacity, self._env.ticks)
+    def set_capacity(self, station: int, capacity: float, wait: float) -> None:
+        arrays, now = self._arrays, self._env.ticks
+        if not wait:
+            interventions.set_capacity(arrays, station, capacity, wait, now)
+            return
+        self._monitor.suspend()
+        interventions.set_capacity(arrays, station, capacity, wait, now)
+        restart_times(arrays.state, arrays.layout.slot[station], now)
+        self._monitor.resume()
 
     def set_buffer(self, station: int, places: int | None) -> None:
         layout = self._arrays.layout
@@ -100,9 +108,12 @@ class TupleControls(Controls):
         room = own if places is None else places + 1
         interventions.set_room(self._arrays, slot, room, self._env.ticks)
 
-    def take_down(self, stations: Sequence[int]) -> int:
+    def take_down(self, stations: Sequence[int]) -> None:
+        interventions.stop(self._arrays, stations, self._replay is not None, self._env.ticks)
+
+    def empty(self, stations: Sequence[int]) -> int:
         arrays, replay, now = self._arrays, self._replay, self._env.ticks
-        lost, holders = interventions.take_down(arrays, stations, replay is not None, now)
+        lost, holders = interventions.empty(arrays, stations, now)
         flows = arrays.state.flows
         flows["last_exit"][lost["flow"]] = now
         if replay is None:
@@ -127,7 +138,7 @@ class TupleControls(Controls):
 
     def idle_for(self) -> float:
         stations = self._arrays.state.stations
-        if (stations["due"][stations["kind"] == SERVER] != NEVER).any():
+        if serving(stations).any():
             return 0.0
         return min(int(stations["due"].min()) / SECOND, self._env.peek()) - self._env.now
 

@@ -79,6 +79,9 @@ class SteppingClock(Clock):
     def _call_hooks(self, slot: int) -> None:
         state = self._arrays.state
         station = state.stations[slot]
+        if station["kind"] == kernel.CORES:
+            entry = state.trees[state.hosts["tree"][station["host"]] + 1]
+            station = state.stations[entry % 2 ** self._arrays.control["slot_bits"]]
         head = state.pool[station["head"]]
         if station["kind"] == kernel.FLOW:
             flow = slot - self._arrays.first_flow

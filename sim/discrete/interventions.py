@@ -5,61 +5,86 @@ from collections.abc import Collection, Iterable
 import numpy as np
 
 from tupleflow.models.jit import Rows
-from tupleflow.models.ticks import NEVER
+from tupleflow.models.ticks import SECOND
 from tupleflow.sim.discrete.arrays import Arrays
 from tupleflow.sim.discrete.station_table import mean_service
 from tupleflow.sim.kernel import control
-from tupleflow.sim.kernel.state import BACKPRESSURE, DELAY_LINE, ENDLESS, FLOW, RETRY_LINE, SERVER
+from tupleflow.sim.kernel.state import (
+    BACKPRESSURE,
+    DELAY_LINE,
+    ENDLESS,
+    FLOW,
+    INBOX,
+    RETRY_LINE,
+    SERVER,
+)
 
 
-def set_capacity(arrays: Arrays, index: int, capacity: float, now: int) -> None:
-    """What is left of the service under way goes at the new speed."""
-    slot, stations = arrays.layout.slot[index], arrays.state.stations
-    arrays.make_special([slot])
-    station, start = stations[slot], arrays.unpaused(now)
-    old, station["mean"] = station["mean"], mean_service(arrays.layout.network, index, capacity)
-    station["upcoming"] = station["upcoming"] * station["mean"] / old if old else station["mean"]
-    if old and station["due"] != NEVER:
-        due = start + int(min((station["due"] - start) * station["mean"] / old, 1e18))
-        station["busy"] += due - station["due"]
-        control.set_due(arrays.state, slot, due)
-    if station["mean"] < old:  # More can now be on the way than the delay lines were sized for.
-        lines = stations["kind"] == DELAY_LINE
-        faster = arrays.layout.stations["mean"][slot] / station["mean"]
-        wanted = arrays.layout.stations["window"][lines.nonzero()[0]] * faster
-        stations["window"][lines] = np.clip(wanted, stations["window"][lines], ENDLESS)
+def set_capacity(arrays: Arrays, index: int, capacity: float, wait: float, now: int) -> None:
+    """What is left of the service and the waits under way goes at the new speed."""
+    layout, stations = arrays.layout, arrays.state.stations
+    arrays.make_special([slot := layout.slot[index]])
+    means = {slot: mean_service(layout.network, index, capacity)}
+    if wait:
+        means[layout.wait_rooms[index]] = SECOND * wait
+    for slot, mean in means.items():
+        station = stations[slot]
+        old, station["mean"] = station["mean"], mean
+        station["upcoming"] = min(station["upcoming"] * mean / old if old else mean, 1e18)
+        if old:
+            control.stretch(arrays.state, slot, mean / old, arrays.unpaused(now))
+        if mean < old:  # More can now be on the way than the lines were sized for.
+            lines = np.isin(stations["kind"], [DELAY_LINE, INBOX])
+            wanted = layout.stations["window"][lines.nonzero()[0]] * (
+                layout.stations["mean"][slot] / mean
+            )
+            stations["window"][lines] = np.clip(wanted, stations["window"][lines], ENDLESS)
 
 
 def set_room(arrays: Arrays, slot: int, room: int, now: int) -> None:
     """Less room loses nothing. With more, stalled senders resume in order."""
     arrays.make_special([slot])
+    stations = arrays.state.stations
+    stations["room"][slot] = min(room, ENDLESS) - int(stations["exhausted"][slot])
+    _resume_waiters(arrays, slot, now)
+    if inbox := int(stations["inbox"][slot]):
+        control.renew_credits(arrays.state, inbox)
+        _resume_waiters(arrays, inbox, now)
+
+
+def _resume_waiters(arrays: Arrays, slot: int, now: int) -> None:
     station = arrays.state.stations[slot]
-    station["room"] = min(room, ENDLESS)
     while station["waiter"] and station["held"] < station["room"]:
         arrays.fire(int(station["waiter"]), arrays.unpaused(now))
         arrays.attend()
 
 
-def take_down(
-    arrays: Arrays, indices: Iterable[int], hold_senders: bool, now: int
-) -> tuple[Rows, Rows]:
-    """Stop nodes and edges; return the tuples that they held, and where. Call `reroute` next."""
+def stop(arrays: Arrays, indices: Iterable[int], hold_senders: bool, now: int) -> None:
+    """Nodes and edges serve and admit nothing more. Call `reroute` next."""
+    stations = arrays.state.stations
+    for slot in (arrays.layout.slot[at] for at in indices):
+        arrays.make_special([slot])
+        stations["down"][slot], stations["room"][slot] = True, 0
+        stations["exhausted"][slot] = False
+        if hold_senders:
+            stations["overflow"][[slot, stations["inbox"][slot]]] = BACKPRESSURE
+        control.halt(arrays.state, slot, now)
+
+
+def empty(arrays: Arrays, indices: Iterable[int], now: int) -> tuple[Rows, Rows]:
+    """Take the tuples out of stations that were stopped. Return them, and where they were."""
     layout, state = arrays.layout, arrays.state
     nodes, stations = len(layout.network.nodes), state.stations
-    chains = [layout.chains[at - nodes] if at >= nodes else [layout.slot[at]] for at in indices]
     server_of = np.zeros(len(stations), np.int64)
+    for at in indices:
+        behind = layout.chains[at - nodes] if at >= nodes else [layout.wait_rooms.get(at, 0)]
+        server_of[[layout.slot[at], *filter(None, behind)]] = layout.slot[at]
     items, holders = arrays.tuples()
-    for server, *lines in chains:
-        server_of[[server, *lines]] = server
-        arrays.make_special([server])
-        stations["down"][server], stations["room"][server] = True, 0
-        if hold_senders:
-            stations["overflow"][server] = BACKPRESSURE
     gone = (server_of[holders] != 0) & ~state.pool["outboxed"][items]
     lost = state.pool[items[gone]]
     for slot in server_of.nonzero()[0].tolist():
         control.evacuate(state, slot, now)
-        if stations["kind"][slot] == DELAY_LINE:
+        if stations["kind"][slot] != SERVER:
             stations["room"][slot] = stations["window"][slot]
             control.restart(state, slot, now)
     return lost, server_of[holders[gone]]
@@ -67,9 +92,12 @@ def take_down(
 
 def bring_up(arrays: Arrays, index: int, now: int) -> None:
     """Start a station again. Call `set_room` next."""
-    slot = arrays.layout.slot[index]
-    station = arrays.state.stations[slot]
-    station["down"], station["overflow"] = False, arrays.layout.stations["overflow"][slot]
+    slot, stations = arrays.layout.slot[index], arrays.state.stations
+    own = [slot, stations["inbox"][slot]]
+    stations["down"][slot], stations["overflow"][own] = (
+        False,
+        arrays.layout.stations["overflow"][own],
+    )
     control.restart(arrays.state, slot, arrays.unpaused(now))
 
 
@@ -86,12 +114,10 @@ def reroute(arrays: Arrays, down: Collection[int], now: int) -> None:
     old_tables = pool["table"][stations["head"][stalled]].tolist()
 
     items, slots = arrays.tuples()
-    at_server = stations["kind"][slots] == SERVER
-    at_node = at_server & (stations["index"][slots] < len(arrays.layout.network.nodes))
-    on_edge = ~at_node & np.isin(stations["kind"][slots], [SERVER, DELAY_LINE])
     at_flow = stations["kind"][slots] == FLOW
     pool["table"][items[at_flow]] = arrays.state.flows["table"][pool["flow"][items[at_flow]]]
-    items, slots = items[at_node | on_edge], slots[at_node | on_edge]
+    routed = ~at_flow & (stations["kind"][slots] != RETRY_LINE)
+    items, slots = items[routed], slots[routed]
     pool["table"][items] = arrays.tables_at(pool["flow"][items], slots)
 
     branches = arrays.state.branches

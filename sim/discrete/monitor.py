@@ -11,8 +11,9 @@ from tupleflow.models.jit import Rows
 from tupleflow.models.ticks import NEVER, SECOND, nanoseconds
 from tupleflow.sim.clock import Clock, Process
 from tupleflow.sim.discrete.arrays import EVENTS_AT_A_TIME, Arrays, raw
+from tupleflow.sim.discrete.roles import bits_sent, roles_of
 from tupleflow.sim.kernel import state as kernel
-from tupleflow.sim.kernel.readings import ROLE, Gauges, read_stations, scout, take_samples
+from tupleflow.sim.kernel.readings import Gauges, read_stations, scout, take_samples
 from tupleflow.sim.load.traffic import Traffic
 from tupleflow.sim.metrics.counters import ALIVE, BUCKETS, ENTERED, READING, SAMPLE
 from tupleflow.sim.metrics.measurement import Cuts, Floats, Measurement, Totals
@@ -47,7 +48,7 @@ class Monitor:
         self._first_bound = 0.0
         self._planned = self._planned_base = self._peaks = np.zeros(0)
         self._earlier_pairs: dict[int, Floats] = {}  # from before the last rescale
-        self._hand_overs = self._entering = np.zeros(0, np.int64)
+        self._without_station = self._entering = np.zeros(0, np.int64)
 
     def start(self) -> None:
         """Call once the stations are connected."""
@@ -141,18 +142,13 @@ class Monitor:
         if network is not index.network:
             index.enrol(network)
         slots = np.array(layout.slot)
-        roles = np.zeros(len(slots), ROLE)
-        roles["slot"], roles["row"] = slots, index.rows
-        roles["limited"], roles["source"][network.sources] = np.isfinite(network.capacity), True
-        for group, nodes in enumerate(network.operators.values(), start=1):
-            roles["group"][nodes] = group
-        self._hand_overs, self._entering = (slots == 0).nonzero()[0], np.zeros(0, np.int64)
+        self._without_station, self._entering = (slots == 0).nonzero()[0], np.zeros(0, np.int64)
 
         totals = index.widen(self._gauges.readings)
         self._peaks, self._planned = index.widen(self._peaks), index.widen(self._planned)
         self._planned_base = np.zeros(len(slots))
         self._gauges = self._gauges._replace(
-            roles=roles[slots != 0], bases=np.zeros_like(totals), readings=totals.copy()
+            roles=roles_of(self._arrays, index), bases=np.zeros_like(totals), readings=totals.copy()
         )
         first = self.totals()
         self._planned_base = (self._planned - first.planned)[index.rows]
@@ -217,13 +213,16 @@ class Monitor:
         """They are said to be of `time` (s). The kernel stands at `now` (ns)."""
         arrays, rows, bases = self._arrays, self.index.rows, self._gauges.bases
         readings, state = self.read(now).copy(), arrays.state
-        if len(edges := self._hand_overs):  # They have no station: count the branches taken.
+        if len(edges := self._without_station):  # For a hand-over, count the branches taken.
             if len(self._entering) != len(state.branches):
                 nodes = len(arrays.layout.network.nodes)
                 self._entering = np.array(arrays.routing.edges[: len(state.branches)]) + nodes
             sent, at = np.bincount(self._entering, state.branches["sent"], len(rows)), rows[edges]
             readings[at, ENTERED] = bases[at, ENTERED] + sent[edges]
             readings[at, ALIVE] = bases[at, ALIVE] + now
+        if arrays.layout.network.cluster is not None:
+            at = rows[arrays.layout.network.first_link :]
+            readings[at, ENTERED] = bases[at, ENTERED] + bits_sent(arrays, (readings - bases)[rows])
         planned = self._planned.copy()
         planned[rows] = self._planned_base + self._traffic.planned_work(now / SECOND)
         flows = raw(state.flows).copy().view(kernel.FLOW_STATE)

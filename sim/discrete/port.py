@@ -212,22 +212,27 @@ class Port(Part):
         layout, stations = arrays.layout, arrays.state.stations
         nodes = layout.slot[: len(network.nodes)]
         arrays.make_special([slot for slot in layout.slot if slot])
-        stations["content"][nodes] = True
-        targets: dict[int, list[int]] = {}
+        stations["content"][[*nodes, *layout.wait_rooms.values()]] = True
+        targets = {inbox: [nodes[node]] for node, inbox in layout.inboxes.items()}
         for node, slot in enumerate(nodes):
+            if room := layout.wait_rooms.get(node):
+                targets[slot], slot = [room], room
             targets[slot] = [layout.entrance(edge) for edge in network.out_edges[node]]
         for chain in layout.chains:
             targets |= {slot: [int(stations["behind"][slot])] for slot in chain}
         for at, flow in enumerate(self.flows):
             targets[arrays.first_flow + at] = [nodes[node] for node in flow.entries(network)]
-        links = [(NO_MARK, 0, 0)]
+        channels = [(NO_MARK, 0, 0)]
         for slot, receivers in targets.items():
-            stations["first_link"][slot], stations["link_count"][slot] = len(links), len(receivers)
+            stations["first_channel"][slot], stations["channel_count"][slot] = (
+                len(channels),
+                len(receivers),
+            )
             for receiver in receivers:
-                links.append((NO_MARK, receiver, int(stations["in_link"][receiver])))
-                stations["in_link"][receiver] = len(links) - 1
-                stations["links_at_low"][receiver] += 1
-        arrays.state = arrays.state._replace(links=np.array(links, kernel.LINK))
+                channels.append((NO_MARK, receiver, int(stations["in_channel"][receiver])))
+                stations["in_channel"][receiver] = len(channels) - 1
+                stations["channels_at_low"][receiver] += 1
+        arrays.state = arrays.state._replace(channels=np.array(channels, kernel.CHANNEL))
         self.content.attach(self)
 
     def feed_hungry(self) -> None:

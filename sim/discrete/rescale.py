@@ -10,7 +10,7 @@ from tupleflow.sim.discrete.arrays import Arrays
 from tupleflow.sim.discrete.interventions import offer_again
 from tupleflow.sim.discrete.station_table import StationTable
 from tupleflow.sim.kernel import control
-from tupleflow.sim.kernel.state import ENDLESS, SINK
+from tupleflow.sim.kernel.state import ENDLESS, SINK, WAIT_ROOM
 
 _ALL_KEYS = 2**32  # With this many owners, the owner of a key is its hash.
 
@@ -19,6 +19,7 @@ def finish_hand_overs(arrays: Arrays, now: int) -> None:
     """Let each stalled sender overfill its receiver, so that no tuple is half sent."""
     stations = arrays.state.stations
     stations["room"][stations["kind"] != SINK] = stations["window"][:] = ENDLESS
+    stations["exhausted"] = False
     offer_again(arrays, stations["stalled"].nonzero()[0].tolist(), now)
     arrays.attend()
     arrays.read_journal()
@@ -26,13 +27,15 @@ def finish_hand_overs(arrays: Arrays, now: int) -> None:
 
 def move(arrays: Arrays, lay_out: Callable[[], None], now: int) -> Callable[[], None]:
     """Take all tuples out, and call `lay_out` for new stations. Return what puts them back in."""
-    old, stations, links = arrays.layout, arrays.state.stations, arrays.state.links
+    old, stations, channels = arrays.layout, arrays.state.stations, arrays.state.channels
     items, slots = arrays.tuples()
     tuples, nodes = arrays.state.pool[items], old.node_at[slots]
     order = np.argsort(~tuples["outboxed"], kind="stable")
-    tuples, nodes = tuples[order], nodes[order]
+    tuples, nodes, served = tuples[order], nodes[order], stations["kind"][slots[order]] == WAIT_ROOM
     flows = stations[arrays.first_flow :]
-    sent_marks = np.where(flows["link_count"] > 0, links["watermark"][flows["first_link"]], 0)
+    sent_marks = np.where(
+        flows["channel_count"] > 0, channels["watermark"][flows["first_channel"]], 0
+    )
     tallies = arrays.state.tallies[arrays.state.tallies["count"] > 0]
 
     lay_out()
@@ -50,9 +53,10 @@ def move(arrays: Arrays, lay_out: Callable[[], None], now: int) -> Callable[[], 
         tuples["next"][mine] = successor[np.array(old.slot)[nodes[mine]]]
         # An operator's results may leave from any subtask, but a replayed input needs its owner.
         own = tuples["outboxed"] & tuples["result"] & (tuples["record"] == tuples["origin"])
-        waiting = mine & ~own if len(before) != len(after) else np.zeros_like(mine)
+        waiting = mine & ~own & ~served if len(before) != len(after) else np.zeros_like(mine)
         waiting |= np.isin(nodes, exchanges.get(name, []))  # They have no receiver yet.
         tuples["next"][waiting] = after[_owners(arrays, name, tuples[waiting])]
+    tuples["next"][served] = arrays.state.stations["wait_room"][tuples["next"][served]]
     tallies["station"] = successor[tallies["station"]]
     arrays.set_tallies(tallies, len(tuples))
 
@@ -61,7 +65,7 @@ def move(arrays: Arrays, lay_out: Callable[[], None], now: int) -> Callable[[], 
         arrays.make_special(np.unique(tuples["next"][tuples["outboxed"]]).tolist())
         arrays.reserve(len(tuples))
         control.refill(arrays.state, tuples, now)
-        for flow in flows["link_count"].nonzero()[0].tolist():
+        for flow in flows["channel_count"].nonzero()[0].tolist():
             arrays.mark(flow, int(sent_marks[flow]), now)
         for flow in arrays.routes:
             arrays.await_arrival(flow, now)

@@ -82,6 +82,8 @@ class RoutingTables:
         for edge, chain in enumerate(self._layout.chains):
             if chain and chain[0] not in self.default:  # Tuples may be on it all the same.
                 self._branch(edge, 1.0, self.default)
+        for node in self._layout.inboxes:
+            self._door(node, self.default)
         self._routes = WeakKeyDictionary()
 
     def of(self, route: Route) -> RouteTables:
@@ -114,6 +116,8 @@ class RoutingTables:
                         (pick if len(branches) > 1 else Pick.BY_SHARE, ordinal, branches)
                     )
             at[self._layout.slot[node]] = self._store(tuple(outputs)) if outputs else EXIT
+            if node in self._layout.wait_rooms:
+                at[self._layout.wait_rooms[node]] = at[self._layout.slot[node]]
         return at
 
     def _edges(self, route: Route, output: Output) -> tuple[Pick, Sequence[tuple[int, float]]]:
@@ -130,15 +134,23 @@ class RoutingTables:
         return pick, taken
 
     def _branch(self, edge: int, share: float, at: dict[int, int]) -> Branch:
-        target = self._layout.slot[self._network.heads[edge]]
-        # Only a key's owner can be off the route, if it was expected to get no tuples.
-        table = at.get(target) or self.default[target]
+        target, table = self._door(self._network.heads[edge], at)
         pairs = self._layout.pairs[edge].start if edge in self._layout.pairs else -1
         for slot in reversed(self._layout.chains[edge]):
             onward = Branch(target, table, _NO_EDGE, 1.0, pairs)
             at[slot] = self._store(((Pick.BY_SHARE, 0, (onward,)),))
             target, table, pairs = slot, at[slot], -1
         return Branch(target, table, edge, share, pairs)
+
+    def _door(self, node: int, at: dict[int, int]) -> tuple[int, int]:
+        """The station to which a node's tuples are sent, and their table there."""
+        slot, door = self._layout.slot[node], self._layout.door(node)
+        # Only a key's owner can be off the route, if it was expected to get no tuples.
+        table = at.get(slot) or self.default[slot]
+        if door != slot:
+            onward = Branch(slot, table, _NO_EDGE, 1.0)
+            table = at[door] = self._store(((Pick.BY_SHARE, 0, (onward,)),))
+        return door, table
 
     def _store(self, outputs: Outputs) -> int:
         if outputs not in self._known:

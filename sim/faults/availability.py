@@ -30,7 +30,7 @@ class Availability:
                 continue
             up = 1 - failure.down_share * (1 - 1 / failure.slow if failure.slow else 1)
             if stops_all and failure.slow is None:
-                self.overall *= up
+                self.overall *= 1 if _avoidable(network, job, failure.target) else up
             elif (
                 failure.target
                 and failure.target in network
@@ -51,6 +51,16 @@ class Availability:
         for group in self._groups:
             demand[group] = np.maximum(rors[group], rors[group].sum() / self._up[group].sum())
         return demand / self.overall
+
+
+def _avoidable(network: Network, job: "Job | None", target: str | None) -> bool:
+    """Whether the target is a host without which the job may go on."""
+    if target is None or not network.is_host(target):
+        return False
+    operators = (network.nodes[at].operator for at in network.find(target))
+    return all(
+        job and (job.dag[str(o)].failover is not None or job.dag[str(o)].beside) for o in operators
+    )
 
 
 def _waits(network: Network, target: str, given: Settings) -> bool:

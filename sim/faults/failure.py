@@ -71,11 +71,20 @@ def read_failures(given: Sequence[Mapping[str, Any]], network: Network) -> list[
             raise InputError(f"a failure's slow must be above 1 (times slower): {dict(entry)}")
         if "target" in values:
             values["target"] = str(values["target"])
-            stations = network.find(values["target"])
-            if "slow" in values and not np.isfinite(network.capacity[stations]).any():
-                raise InputError(f"{values['target']!r} has no capacity, so it cannot slow down")
+            _check_target(network, values["target"], "slow" in values)
         failures.append(Failure(**values))
     return failures
+
+
+def _check_target(network: Network, target: str, slows: bool) -> None:
+    stations = network.find(target)
+    if slows and stations and not np.isfinite(network.capacity[stations]).any():
+        if not (network.cluster and network.is_host(target)):  # It may get other subtasks.
+            raise InputError(f"{target!r} has no capacity, so it cannot slow down")
+    elif not slows and stations and stations[0] >= network.first_link:
+        raise InputError(
+            f"the link {target!r} can slow down, but not stop: give the failure a `slow`"
+        )
 
 
 def edges_that_fail(failures: Sequence[Failure], network: Network) -> list[int]:

@@ -1,6 +1,7 @@
 """The processes that make a node, an edge, an operator or a host fail, and recover."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from tupleflow.sim.engine import Engine, backlog, controls_of
 from tupleflow.sim.faults.checkpoints import Checkpoints
 from tupleflow.sim.faults.failover import Failover
 from tupleflow.sim.faults.failure import Failure, Outages
-from tupleflow.sim.faults.overrides import Overrides
+from tupleflow.sim.faults.overrides import OnHost, Overrides, Target
 from tupleflow.sim.output.tables import lazily
 from tupleflow.sim.parts import Findings, Part
 from tupleflow.sim.scenario import Scenario
@@ -28,10 +29,11 @@ class Incidents(Part):
         engine: Engine,
         overrides: Overrides,
         checkpoints: Checkpoints | None,
+        connect: Callable[[], None],
     ) -> None:
         self._scenario, self._overrides, self._checkpoints = scenario, overrides, checkpoints
         self._env, self._traffic, self._controls = engine.env, engine.traffic, controls_of(engine)
-        self._failover = Failover(self._env, scenario, overrides)
+        self._failover = Failover(self._env, scenario, connect)
         self._incidents: list[dict[str, Any]] = []
         self._progress, self._progress_at = (0, 0), 0
         for at, failure in enumerate(scenario.failures):
@@ -89,10 +91,11 @@ class Incidents(Part):
             network = self._scenario.network
             count = len(network.nodes) - len(network.exchanges)
             target = failure.target or network.nodes[int(rng.integers(count))].name
-            try:
-                names = [network.stations[at].name for at in network.find(target)]
-            except InputError:  # A rescale has retired it, but may bring it back.
-                names = [first_network.stations[at].name for at in first_network.find(target)]
+            # A rescale may have retired it, and may bring it back.
+            known = network if target in network else first_network
+            host = target if known.is_host(target) else None
+            names: list[Target] = [known.stations[at].name for at in known.find(target)]
+            names = [OnHost(host)] if host else names
             values = (target, env.now, failure.down, failure.slow, 0, math.nan)
             self._incidents.append(incident := dict(zip(_COLUMNS, values, strict=True)))
             incident |= {"recurs": failure.mtbf is not None, "waiting": self._waiting()}
@@ -100,17 +103,28 @@ class Incidents(Part):
                 overrides.slow_down(names, failure.slow)
                 yield env.timeout(failure.down)
                 overrides.speed_up(names, failure.slow)
-            elif self._checkpoints is not None:
-                self._checkpoints.roll_back(failure.down)
-                self._check_progress()
-                yield env.timeout(failure.down)
             else:
-                incident["held"] = self._failover.take_down(target, names)
-                self._check_progress()
-                yield env.timeout(failure.down)
-                self._failover.bring_up(target, names)
+                yield from self._stop(names, host, failure.down, incident)
             env.process(self._time_catch_up(incident))
         self._announce(failure, math.inf)
+
+    def _stop(
+        self, targets: list[Target], host: str | None, down: float, incident: dict[str, Any]
+    ) -> Process:
+        if self._checkpoints is None:
+            incident["held"] = self._overrides.take_down(targets)
+            if host:
+                self._failover.host_fails(host)
+        elif host:
+            self._failover.restart(host, down, self._checkpoints.roll_back)
+        else:
+            self._checkpoints.roll_back(down)
+        self._check_progress()
+        yield self._env.timeout(down)
+        if self._checkpoints is None:
+            self._overrides.bring_up(targets)
+        if host:
+            self._failover.host_recovers(host)
 
     def _announce(self, failure: Failure, time: float) -> None:
         if self._checkpoints is not None and failure.slow is None:

@@ -3,12 +3,23 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from tupleflow.models.errors import InputError
 from tupleflow.models.network.network import Network
-from tupleflow.models.network.stations import CHECKS
+from tupleflow.models.network.stations import CHECKS, Node
 from tupleflow.sim.engine import Controls, Engine, controls_of
 from tupleflow.sim.parts import Part
+
+
+@dataclass(frozen=True)
+class OnHost:
+    """Stands for whichever nodes are on a host at the time."""
+
+    host: str
+
+
+Target = str | OnHost  # A station goes by its name.
 
 
 class Overrides(Part):
@@ -16,8 +27,8 @@ class Overrides(Part):
         self._engine, self._traffic = engine, engine.traffic
         self._capacities: dict[str, float] = {}
         self._buffers: dict[str, int] = {}
-        self._slowed: dict[str, list[float]] = {}
-        self._down: Counter[str] = Counter()  # failures can overlap
+        self._slowed: dict[Target, list[float]] = {}
+        self._down: Counter[Target] = Counter()  # failures can overlap
         self.discarded = 0  # tuples that stations held when they went down
 
     @property
@@ -29,9 +40,13 @@ class Overrides(Part):
         return controls_of(self._engine)
 
     @property
+    def _stopped(self) -> list[int]:
+        return self._indices(+self._down)
+
+    @property
     def impaired(self) -> bool:
         """Whether a station is down or slowed."""
-        return bool(+self._down) or any(self._slowed.values())
+        return bool(self._stopped or self._indices(k for k, by in self._slowed.items() if by))
 
     def set_capacity(self, name: str, capacity: float) -> None:
         names = self._servers(name, "capacity")
@@ -41,40 +56,48 @@ class Overrides(Part):
     def set_buffer(self, name: str, places: int) -> None:
         names = self._servers(name, "buffer")
         self._buffers |= dict.fromkeys(names, CHECKS["buffer"](places, "buffer"))
-        self._apply_buffers(names)
+        self._apply_buffers(self._indices(names))
 
-    def slow_down(self, names: Sequence[str], factor: float) -> None:
-        for name in names:
-            self._slowed.setdefault(name, []).append(factor)
-        self._apply_capacities(names)
-        self._reroute(self._indices(names))
+    def slow_down(self, targets: Sequence[Target], factor: float) -> None:
+        """A host computes more slowly. A node that is named itself also waits longer."""
+        for target in targets:
+            self._slowed.setdefault(target, []).append(factor)
+        self._apply_capacities(targets)
+        self._reroute(self._indices(targets))
 
-    def speed_up(self, names: Sequence[str], factor: float) -> None:
-        for name in names:
-            self._slowed[name].remove(factor)
-        self._apply_capacities(names)
+    def speed_up(self, targets: Sequence[Target], factor: float) -> None:
+        for target in targets:
+            self._slowed[target].remove(factor)
+        self._apply_capacities(targets)
         self._reroute(None)
 
-    def take_down(self, names: Sequence[str]) -> int:
+    def take_down(self, targets: Sequence[Target]) -> int:
         """Stop stations, and return how many tuples they held."""
-        running = [name for name in names if not self._down[name]]
-        self._down.update(names)
-        return self._stop(running)
+        stopped = set(self._stopped)
+        running = [at for at in self._indices(targets) if at not in stopped]
+        self._down.update(targets)
+        self._controls.take_down(running)
+        self.discarded += (held := self._controls.empty(running))
+        self._apply_capacities(targets)
+        self._reroute(running)
+        return held
 
-    def bring_up(self, names: Sequence[str]) -> None:
-        self._down.subtract(names)
-        recovered = [name for name in names if not self._down[name]]
-        self._apply_capacities(recovered)
-        for at in self._indices(recovered):
+    def bring_up(self, targets: Sequence[Target]) -> None:
+        self._down.subtract(targets)
+        stopped = set(self._stopped)
+        recovered = [at for at in self._indices(targets) if at not in stopped]
+        self._apply_capacities(targets)
+        for at in recovered:
             self._controls.bring_up(at)
         self._apply_buffers(recovered)
         self._reroute(None)
 
     def connect(self) -> None:
-        self._apply_capacities([*self._capacities, *self._slowed])
-        self._apply_buffers(self._buffers)
-        if down := list(+self._down):
-            self._stop(down)
+        self._apply_capacities([*self._capacities, *self._slowed, *+self._down])
+        self._apply_buffers(self._indices(self._buffers))
+        if stopped := self._stopped:
+            self._controls.take_down(stopped)
+            self._reroute(stopped)
 
     def _servers(self, name: str, field: str) -> list[str]:
         self._network.check_change(name, field)
@@ -83,31 +106,48 @@ class Overrides(Part):
             raise InputError(f"edge {name!r} is a plain hand-over: give it a capacity at the start")
         return [self._network.stations[at].name for at in indices]
 
-    def _indices(self, names: Iterable[str]) -> list[int]:
+    def _indices(self, targets: Iterable[Target]) -> list[int]:
         """Of those that no rescale has retired."""
-        present = self._network.station_index
-        return [present[name] for name in names if name in present]
+        network, found = self._network, []
+        for target in targets:
+            if isinstance(target, OnHost):
+                found += network.hosts.get(target.host, [])
+            elif target in network.station_index:
+                found.append(network.station_index[target])
+        return list(dict.fromkeys(found))
 
-    def _apply_capacities(self, names: Iterable[str]) -> None:
-        for at in self._indices(names):
-            name = self._network.stations[at].name
-            capacity = self._capacities.get(name, float(self._network.capacity[at]))
-            capacity /= math.prod(self._slowed.get(name, ()))
-            if capacity < math.inf:
-                self._controls.set_capacity(at, capacity)
-            self._traffic.planner.set_capacity(at, 0 if self._down[name] else capacity)
+    def _slowdown(self, target: Target) -> float:
+        return math.prod(self._slowed.get(target, ()))
 
-    def _apply_buffers(self, names: Iterable[str]) -> None:
-        for at in self._indices(name for name in names if not self._down[name]):
-            self._controls.set_buffer(at, self._buffers.get(self._network.stations[at].name))
+    def _apply_capacities(self, targets: Sequence[Target]) -> None:
+        network, planner, stopped = self._network, self._traffic.planner, set(self._stopped)
+        for at in self._indices(targets):
+            station = network.stations[at]
+            capacity = self._capacities.get(station.name, station.capacity or math.inf)
+            rate = capacity = capacity / self._slowdown(station.name)
+            wait = 0.0
+            if isinstance(station, Node):
+                capacity /= self._slowdown(OnHost(station.host or ""))
+                wait = (station.wait or 0) * self._slowdown(station.name)
+                rate = network.capacity_with(at, capacity, wait)
+            if rate < math.inf:
+                self._controls.set_capacity(at, capacity, wait)
+            planner.set_capacity(at, 0 if at in stopped else rate)
+        for target in targets:
+            if (
+                isinstance(target, OnHost)
+                and network.cluster
+                and target.host in network.cluster.sites
+            ):
+                at = network.first_host + network.cluster.sites[target.host]
+                planner.set_capacity(at, network.capacity[at] / self._slowdown(target))
 
-    def _stop(self, names: Sequence[str]) -> int:
-        held = self._controls.take_down(indices := self._indices(names))
-        self.discarded += held
-        self._apply_capacities(names)
-        self._reroute(indices)
-        return held
+    def _apply_buffers(self, indices: Iterable[int]) -> None:
+        stopped = set(self._stopped)
+        for at in indices:
+            if at not in stopped:
+                self._controls.set_buffer(at, self._buffers.get(self._network.stations[at].name))
 
     def _reroute(self, crossing: list[int] | None) -> None:
         self._traffic.reroute(crossing)
-        self._controls.avoid(self._indices(+self._down))
+        self._controls.avoid(self._stopped)

@@ -3,14 +3,17 @@
 import numpy as np
 
 from tupleflow.models.hashing import mix
-from tupleflow.models.jit import Rows, compiled_bare
+from tupleflow.models.jit import Int, Rows, compiled_bare, inlined
 from tupleflow.models.ticks import NEVER
 from tupleflow.sim.kernel.calendar import schedule
 from tupleflow.sim.kernel.groupings import key_of, owner
+from tupleflow.sim.kernel.hosts import leave_core, take_core, work_left
+from tupleflow.sim.kernel.links import count_credits
 from tupleflow.sim.kernel.markers import send_marker
 from tupleflow.sim.kernel.pool import allocate, append, count_in, count_out, release
 from tupleflow.sim.kernel.service import draw_service, stamp, start, unserved
-from tupleflow.sim.kernel.state import MARKER, KernelState
+from tupleflow.sim.kernel.state import LINK, MARKER, SERVER, WAIT_ROOM, KernelState
+from tupleflow.sim.kernel.waits import begin_wait, flatten, waited
 
 
 @compiled_bare
@@ -45,7 +48,7 @@ def make_results(
         item.born, item.flow, item.table, item.result = born[at], flow, table, True
         item.record = item.origin = first + at
         item.ident = item.root = mix(seed + np.uint64(at))
-        item.ready = item.tries = 0
+        item.ready = item.amount = 0
 
 
 @compiled_bare
@@ -75,26 +78,82 @@ def fill_outbox(state: KernelState, slot: int, tuples: Rows, now: int) -> None:
 
 @compiled_bare
 def list_tuples(state: KernelState, items: Rows, slots: Rows) -> int:
-    """List every tuple and its station, queue by queue, and return how many there are."""
+    """List every tuple and its station, queue by queue, and return how many there are.
+
+    One that is on a link counts as at the inbox that holds its place.
+    """
     count = 0
     for slot, station in enumerate(state.stations):
+        flatten(state.pool, station)
         item = station.head
         while item != 0:
             if state.pool[item].table != MARKER:
-                items[count], slots[count] = item, slot
+                items[count] = item
+                slots[count] = state.pool[item].onward if station.kind == LINK else slot
                 count += 1
             item = state.pool[item].next
     return count
 
 
 @compiled_bare
+def stretch(state: KernelState, slot: int, factor: float, now: int) -> None:
+    """Make what is left of a station's services, waits or transmissions so many times as long."""
+    station, pool = state.stations[slot], state.pool
+    if station.computing:
+        left = _interrupt(state, slot, now)
+        take_core(state, slot, _scaled(left, factor), now)
+    elif station.kind == SERVER and station.due != NEVER:
+        due = now + _scaled(station.due - now, factor)
+        station.busy += due - station.due
+        schedule(state, slot, due)
+    elif station.kind != SERVER and station.latest > now:
+        flatten(pool, station)
+        item, since = station.head, now + station.delay
+        while item != 0:
+            if pool[item].ready > since:
+                pool[item].ready = since + _scaled(pool[item].ready - since, factor)
+            item = pool[item].next
+        latest = now + _scaled(station.latest - now, factor)
+        station.busy += (latest - station.latest) * (station.kind == LINK)
+        station.latest = latest
+        if station.head != 0 and not station.stalled:
+            schedule(state, slot, max(pool[station.head].ready, now))
+
+
+@inlined
+def _scaled(length: Int, factor: float) -> Int:
+    return np.int64(min(length * factor, 1e18))
+
+
+@inlined
+def _interrupt(state: KernelState, slot: int, now: int) -> Int:
+    """Take a subtask off its host's cores, and return the work that it had left."""
+    left = work_left(state, state.stations[slot], now)
+    state.stations[slot].cpu -= left
+    leave_core(state, slot, now)
+    return left
+
+
+@compiled_bare
+def halt(state: KernelState, slot: int, now: int) -> None:
+    """Stop a station's service."""
+    station = state.stations[slot]
+    if station.computing:
+        _interrupt(state, slot, max(now, state.control[0].paused_until))
+    station.busy -= unserved(state, station, now)
+    schedule(state, slot, NEVER)
+
+
+@compiled_bare
 def evacuate(state: KernelState, slot: int, now: int) -> None:
-    """Stop a station and discard its tuples, uncounted. Its markers and its outbox stay.
+    """Discard the tuples of a station that was halted, uncounted. Its markers and its outbox stay.
 
     The lists of waiters must be made anew afterwards.
     """
     station, pool = state.stations[slot], state.pool
-    station.busy -= unserved(state, station, now)
+    if station.kind == WAIT_ROOM:
+        station.busy, station.pending = waited(station, now), 0
+        station.latest = now
     station.stalled_time += now * station.stalled
     station.stalled = False
     item, station.head, station.stood = station.head, 0, 0
@@ -102,6 +161,8 @@ def evacuate(state: KernelState, slot: int, now: int) -> None:
         following = pool[item].next
         if pool[item].table == MARKER or pool[item].outboxed:
             append(state, station, item)
+            if station.kind == WAIT_ROOM:
+                pool[item].ready = now
         else:
             count_out(station, now)
             release(state, item)
@@ -115,6 +176,9 @@ def refill(state: KernelState, tuples: Rows, now: int) -> None:
     for new in tuples:
         station, item = state.stations[new.next], allocate(state)
         state.pool[item] = new
+        if station.kind == WAIT_ROOM:
+            begin_wait(state, new.next, item, max(new.ready, now), now)
+            continue
         if new.outboxed:
             station.outbox += 1
         else:
@@ -122,6 +186,11 @@ def refill(state: KernelState, tuples: Rows, now: int) -> None:
         stamp(state, station, item, now)
         if append(state, station, item):
             start(state, new.next, now)
+
+
+@compiled_bare
+def renew_credits(state: KernelState, slot: int) -> None:
+    count_credits(state.stations[slot], state.stations[state.stations[slot].behind])
 
 
 @compiled_bare

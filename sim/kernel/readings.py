@@ -6,9 +6,11 @@ import numpy as np
 
 from tupleflow.models.jit import Int, Record, Rows, compiled_bare, inlined
 from tupleflow.sim.kernel.arrivals import pass_arrival
+from tupleflow.sim.kernel.hosts import work_left
 from tupleflow.sim.kernel.loop import run_events
 from tupleflow.sim.kernel.service import unserved
 from tupleflow.sim.kernel.state import FLOW, KernelState
+from tupleflow.sim.kernel.waits import waited
 from tupleflow.sim.metrics.counters import (
     ALIVE,
     ALONE,
@@ -27,8 +29,15 @@ from tupleflow.sim.metrics.counters import (
     STALLED,
 )
 
-# How a station counts in a sample.
-ROLE = np.dtype([("slot", "u4"), ("row", "u4"), ("group", "u4"), ("limited", "?"), ("source", "?")])
+# How a station counts in a sample. Hosts come before the nodes that add to their readings.
+ROLE = np.dtype(
+    [
+        *((name, "u4") for name in ("slot", "row", "group", "host_row")),
+        ("per_core", "f8"),  # 1 / the free cores of its host
+        ("crowding", "f8"),  # its rate if its CPU and its waits never met, over its true highest
+        *((name, "?") for name in ("limited", "shared", "source")),
+    ]
+)
 
 
 class Gauges(NamedTuple):
@@ -44,26 +53,78 @@ class Gauges(NamedTuple):
 
 
 @inlined
-def _read(state: KernelState, station: Record, now: int, reading: Rows, base: Rows) -> None:
-    reading[ALIVE] = base[ALIVE] + now
-    reading[BUSY] = base[BUSY] + (station.busy - unserved(state, station, now))
-    reading[ALONE] = reading[CPU] = reading[SERVING] = reading[BUSY]
-    reading[STALLED] = base[STALLED] + (station.stalled_time + now * station.stalled)
+def _read(state: KernelState, role: Record, now: int, reading: Rows) -> None:
+    station = state.stations[role.slot]
+    busy, cpu = _service_times(state, station, now)
+    reading[ALIVE] = now
+    reading[BUSY] = reading[SERVING] = busy
+    reading[ALONE] = reading[CPU] = cpu
+    reading[STALLED] = _stalled(station, now)
     pause_left = max(state.control[0].paused_until - now, 0) * (not station.stalled)
-    reading[PAUSED] = base[PAUSED] + (station.paused - pause_left)
-    reading[AREA] = base[AREA] + (station.area + station.held * np.float64(now))
-    reading[SERVED] = base[SERVED] + station.served
-    unfinished = np.int64(station.held) - station.stalled + station.outbox
-    reading[ENTERED] = base[ENTERED] + (station.served + unfinished)
-    reading[DROPPED] = base[DROPPED] + station.dropped
-    reading[RETRANSMITTED] = base[RETRANSMITTED] + station.retransmitted
-    reading[HELD] = unfinished
+    reading[PAUSED] = station.paused - pause_left
+    reading[AREA] = _area(station, now)
+    reading[SERVED] = station.served
+    reading[HELD] = np.int64(station.held) - station.stalled + station.outbox
+    reading[ENTERED] = station.served + reading[HELD]
+    reading[DROPPED] = station.dropped + state.stations[station.inbox].dropped
+    reading[RETRANSMITTED] = station.retransmitted
+    if station.wait_room != 0:
+        # It is as busy as the fuller of its CPU and its places for concurrent tuples.
+        room = state.stations[station.wait_room]
+        waits, area = waited(room, now), _area(room, now)
+        reading[BUSY] = max(busy, (busy + waits) / room.window) * role.crowding
+        reading[ALONE] = max(cpu, (cpu + waits) / room.window) * role.crowding
+        held_up = max((busy + area) / room.window - reading[BUSY], 0.0)
+        reading[STALLED] = min(held_up, _stalled(room, now))
+        reading[SERVING] += area - reading[STALLED]
+        reading[AREA] += area
+        reading[PAUSED] = room.paused - max(state.control[0].paused_until - now, 0) * (
+            not room.stalled
+        )
+
+
+@inlined
+def _service_times(state: KernelState, station: Record, now: int) -> tuple[Int, Int]:
+    """The time in service so far, and the part of it on a core."""
+    if station.computing:
+        now = max(now, state.control[0].paused_until)
+        return station.busy + now, station.cpu - work_left(state, station, now)
+    busy = station.busy - unserved(state, station, now)
+    return busy, station.cpu if station.host != 0 else busy
+
+
+@inlined
+def _stalled(station: Record, now: int) -> Int:
+    return station.stalled_time + now * station.stalled
+
+
+@inlined
+def _area(station: Record, now: int) -> float:
+    return float(station.area + station.held * np.float64(now))
+
+
+@compiled_bare
+def restart_times(state: KernelState, slot: int, now: int) -> None:
+    """Count the times of a node that waits from 0, as its fuller part may now be the other."""
+    station = state.stations[slot]
+    room, (busy, cpu) = state.stations[station.wait_room], _service_times(state, station, now)
+    station.busy, station.cpu = station.busy - busy, station.cpu - cpu
+    room.busy, room.area = room.busy - waited(room, now), room.area - _area(room, now)
+    room.stalled_time -= _stalled(room, now)
 
 
 @compiled_bare
 def read_stations(state: KernelState, now: int, roles: Rows, bases: Rows, readings: Rows) -> None:
     for role in roles:
-        _read(state, state.stations[role.slot], now, readings[role.row], bases[role.row])
+        reading = readings[role.row]
+        _read(state, role, now, reading)
+        if role.host_row != 0:
+            host = readings[role.host_row]
+            host[BUSY] += reading[CPU] * role.per_core
+            host[ALONE] += reading[CPU] * role.per_core
+            host[SERVED] += reading[SERVED]
+        for column in range(READING):
+            reading[column] += bases[role.row, column] * (column != HELD)
 
 
 @compiled_bare
@@ -127,9 +188,9 @@ def _take_sample(state: KernelState, gauges: Gauges, row: int, now: int) -> None
         sample.input += (reading[SERVED] - earlier[SERVED]) * role.source
         if role.limited:
             ror = (reading[BUSY] - earlier[BUSY]) / max(reading[ALIVE] - earlier[ALIVE], 1.0)
-            sample.max_ror = max(sample.max_ror, ror)
-            sample.lbr += ror
-            limited += 1
+            sample.max_ror = max(sample.max_ror, min(ror, 1.0))
+            sample.lbr += ror * (not role.shared)
+            limited += not role.shared
         for column in range(READING):
             earlier[column] = reading[column]
     sample.lbr /= limited

@@ -10,28 +10,37 @@ from tupleflow.sim.kernel.calendar import schedule
 from tupleflow.sim.kernel.draws import GOLDEN, STRIDE, salted, scramble
 from tupleflow.sim.kernel.extras import completes_quorum, expire, expired, note_served
 from tupleflow.sim.kernel.groupings import choose
-from tupleflow.sim.kernel.markers import pass_marker, queue_marker, send_marker
+from tupleflow.sim.kernel.hosts import first_done, leave_core
+from tupleflow.sim.kernel.links import count_credits, forward, transmit
+from tupleflow.sim.kernel.markers import end_round, pass_marker, queue_marker, send_marker
 from tupleflow.sim.kernel.pool import (
     absorb,
     allocate,
     append,
     count_in,
+    count_out,
     deliver,
     drop,
     pop,
+    release,
 )
-from tupleflow.sim.kernel.service import head_due, stamp, start
+from tupleflow.sim.kernel.service import draw_service, head_due, stamp, start
 from tupleflow.sim.kernel.state import (
     BACKPRESSURE,
+    CORES,
     DELAY_LINE,
     EXIT,
     HUNGRY,
+    INBOX,
+    LINK,
     MARKER,
     RETRANSMIT,
     RETRY_LINE,
     SINK,
+    WAIT_ROOM,
     KernelState,
 )
+from tupleflow.sim.kernel.waits import begin_wait, end_wait
 
 # In place of a number of copies: the head has left by other means, or must stay where it is.
 _GONE, _STAYS = -1, -2
@@ -49,6 +58,14 @@ def fire(state: KernelState, slot: Int, now: int, first_flow: int) -> None:
         elif slot >= first_flow:
             copies, output = 1, _arrive(state, station, np.uint32(slot - first_flow))
         elif rarely(station.special):
+            if station.kind == LINK:
+                slot = _cross(state, slot, now)
+                if slot == 0:
+                    return
+                continue
+            if station.kind == CORES:
+                slot = _end_computing(state, slot, now)
+                station = state.stations[slot]
             copies, output, branch = _finish_special(state, slot, now)
             if copies == _STAYS:
                 return
@@ -65,7 +82,7 @@ def fire(state: KernelState, slot: Int, now: int, first_flow: int) -> None:
         if slot >= first_flow:
             due = max(now, _next_arrival(state, slot, np.uint32(slot - first_flow), now))
         elif station.head != 0:
-            due = head_due(state, station, now)
+            due = head_due(state, slot, now)
             prefetch(state.pool, station.head)
             # Speed trick: a flush sends all its tuples in one event, with no turn of the calendar.
             if rarely(station.special) and station.flush != 0 and due == now:
@@ -76,10 +93,89 @@ def fire(state: KernelState, slot: Int, now: int, first_flow: int) -> None:
             due = NEVER
             if rarely(station.kind == RETRY_LINE) and state.stations[station.behind].low == END:
                 queue_marker(state, station.behind, now)
+        if rarely(station.special):
+            if due != station.due:
+                schedule(state, slot, due)
+            slot = _freed(state, station, now)
+            if slot == 0:
+                return
+            continue
         schedule(state, slot, due)
         if station.waiter == 0 or station.held >= station.room:
             return
         slot = station.waiter
+
+
+@inlined
+def _end_computing(state: KernelState, slot: Int, now: int) -> Int:
+    """A host's event is the end of a subtask's service. Return that subtask."""
+    done = first_done(state, state.hosts[state.stations[slot].host])
+    leave_core(state, done, now)
+    return done
+
+
+@inlined
+def _freed(state: KernelState, station: Record, now: int) -> Int:
+    """The stalled sender that may go on after a special station's event, or 0."""
+    if station.kind == WAIT_ROOM:
+        room, station = station, state.stations[station.behind]
+        if station.exhausted and room.held < room.window:
+            station.exhausted = False
+            station.room += 1
+            if station.head != 0 and station.due == NEVER and not station.computing:
+                start(state, room.behind, now)
+    inbox = station
+    if station.kind != INBOX:
+        waiter = station.waiter
+        if waiter != 0 and (station.held < station.room or not _blocks(station)):
+            return waiter
+        if station.inbox == 0:
+            return np.uint32(0)
+        inbox = state.stations[station.inbox]
+    count_credits(inbox, state.stations[inbox.behind])
+    return inbox.waiter if inbox.held < inbox.room else np.uint32(0)
+
+
+@inlined
+def _cross(state: KernelState, slot: int, now: int) -> Int:
+    """The head of a link reaches its far end. Return a stalled sender that may go on, or 0."""
+    link, pool = state.stations[slot], state.pool
+    item = link.head
+    link.head = pool[item].next
+    schedule(state, slot, max(pool[link.head].ready, now) if link.head != 0 else NEVER)
+    target = pool[item].onward
+    inbox = state.stations[target]
+    if link.site != inbox.site:
+        forward(state, link.site, inbox.site, item, now)
+        return np.uint32(0)
+    inbox.pending -= 1
+    awaited = pool[item].round != inbox.round
+    if rarely(pool[item].table == MARKER):
+        release(state, item)
+    else:
+        _land(state, target, item, now)
+    if rarely(awaited):
+        inbox.ahead -= 1
+        if inbox.ahead == 0:
+            end_round(state, target, now)
+    return inbox.waiter if inbox.held < inbox.room else np.uint32(0)
+
+
+@inlined
+def _land(state: KernelState, slot: Int, item: int, now: int) -> None:
+    """A tuple has come to the inbox that holds its place."""
+    inbox, landed = state.stations[slot], state.pool[item]
+    receiver = state.stations[inbox.behind]
+    # Speed trick: with nothing in its way, it goes on with no event at the inbox.
+    if inbox.head == 0 and receiver.held < receiver.room:
+        count_out(inbox, now)
+        landed.table = state.branches[landed.table].table
+        _admit(state, inbox.behind, item, now)
+        count_credits(inbox, receiver)
+    else:
+        landed.ready = now
+        if append(state, inbox, item):
+            schedule(state, slot, now)
 
 
 @inlined
@@ -131,22 +227,29 @@ def _finish_special(state: KernelState, slot: int, now: int) -> tuple[int, int, 
         return _GONE if pass_marker(state, slot, now) else _STAYS, 0, 0
     if station.kind == RETRY_LINE:
         return 1, EXIT, head.table
+    if station.kind == WAIT_ROOM:
+        end_wait(station, head)
+        return head.amount, head.table, 0
     if rarely(expired(station, head, now)) and not head.outboxed:
         drop(state, station, pop(state, station, now), now)
         return _GONE, 0, 0
     copies = _finish(station, head)
     if station.content:
         copies = state.records[head.record].count
+    own_result = head.outboxed and head.result and head.record == head.origin  # and no replay
     if head.outboxed:
         head.outboxed = False
         station.outbox -= 1
         count_in(station, now)
-        if head.result and head.record == head.origin:  # This node's result, not a replayed input.
-            return copies, head.table, 0
-    if station.journalled:
+    if station.journalled and not own_result:
         note_served(state, station, head, now)
-    if station.gather != 0:
+    if station.gather != 0 and not own_result:
         copies = int(completes_quorum(state, slot, head.root))
+    if station.wait_room != 0:
+        room, head.amount = state.stations[station.wait_room], copies
+        begin_wait(state, station.wait_room, pop(state, station, now), now + room.upcoming, now)
+        draw_service(room)
+        return _GONE, 0, 0
     return copies, head.table, 0
 
 
@@ -192,7 +295,14 @@ def _hand_over(
             described.sent += 1
             state.pairs[described.table + chosen.ordinal] += 1
         if not full:
-            _admit(state, chosen.target, item, now)
+            if not rarely(receiver.kind == INBOX):
+                _admit(state, chosen.target, item, now)
+            else:
+                count_in(receiver, now)
+                if station.site == receiver.site:
+                    _land(state, chosen.target, item, now)
+                else:
+                    transmit(state, station.site, chosen.target, station.size, item, now)
         elif receiver.kind == SINK:
             receiver.served += 1
             deliver(state, item, now)
@@ -215,7 +325,8 @@ def _blocks(receiver: Record) -> bool:
         return False
     if receiver.overflow == BACKPRESSURE:
         return True
-    return receiver.mean == 0 and not (receiver.stalled or receiver.down)
+    held_up = receiver.stalled or receiver.down or receiver.exhausted or receiver.kind == INBOX
+    return receiver.mean == 0 and not held_up
 
 
 @inlined
@@ -237,8 +348,8 @@ def _overflow(state: KernelState, sender: Record, branch: int, item: int, now: i
     chosen, refused = state.branches[branch], state.pool[item]
     receiver = state.stations[chosen.target]
     if rarely(receiver.overflow == RETRANSMIT):
-        refused.tries = refused.tries + 1 if sender.kind == RETRY_LINE else 1
-        if refused.tries <= state.control[0].retry_limit:
+        refused.amount = refused.amount + 1 if sender.kind == RETRY_LINE else 1
+        if refused.amount <= state.control[0].retry_limit:
             refused.table = branch
             chosen.sent -= 1
             receiver.retransmitted += 1

@@ -6,15 +6,18 @@ from tupleflow.models.jit import Int, Record, inlined, rarely
 from tupleflow.models.ticks import NEVER
 from tupleflow.sim.kernel.calendar import schedule
 from tupleflow.sim.kernel.draws import exponential, lognormal, next_bits
+from tupleflow.sim.kernel.hosts import take_core
 from tupleflow.sim.kernel.state import (
     CONSTANT,
     DELAY_LINE,
     EXPONENTIAL,
+    LINK,
     LOGNORMAL,
     MARKER,
     SERVER,
     KernelState,
 )
+from tupleflow.sim.kernel.waits import line_up
 
 _LONGEST_SERVICE = 1e18
 
@@ -28,23 +31,34 @@ def start(state: KernelState, slot: int, now: int) -> None:
         # nanosecond after the next arrival, which would then find the station busy.
         station.carry = 0.0
         draw_service(station)
-    schedule(state, slot, head_due(state, station, now))
+    due = head_due(state, slot, now)
+    if not rarely(due == station.due):  # On a shared host it has no event of its own.
+        schedule(state, slot, due)
 
 
 @inlined
-def head_due(state: KernelState, station: Record, now: int) -> Int:
-    """Begin the service of the head, or its wait in a delay line, and return when that ends."""
+def head_due(state: KernelState, slot: Int, now: int) -> Int:
+    """Begin the service of the head, or its wait in a line, and return the station's next event."""
+    station = state.stations[slot]
     length = station.upcoming
     if rarely(station.special):
         head = state.pool[station.head]
         if station.kind != SERVER:
+            if station.reorders:
+                line_up(state.pool, station.head)
             return max(now, head.ready + station.stood)
         if station.down:
             return NEVER
         if head.table == MARKER:
             return now
+        if station.exhausted:
+            return NEVER
         if station.content:
             length = np.int64(min(length * state.records[head.record].cost, _LONGEST_SERVICE))
+        if station.host != 0 and station.mean != 0:
+            take_core(state, slot, length, now)
+            draw_service(station)
+            return NEVER
     station.busy += length
     draw_service(station)
     return now + length
@@ -77,6 +91,8 @@ def stamp(state: KernelState, station: Record, item: int, now: int) -> None:
 @inlined
 def unserved(state: KernelState, station: Record, now: int) -> Int:
     """How much of the present service, which `busy` holds already, is still to come."""
-    if station.due == NEVER or station.mean == 0:
+    if station.kind == LINK:
+        return max(station.latest - now, 0)
+    if station.due == NEVER or station.mean == 0 or station.kind != SERVER:
         return 0
     return max(station.due - max(now, state.control[0].paused_until), 0)

@@ -1,6 +1,7 @@
 """The kernel's state: record arrays and the meaning of their fields.
 
-Times are integer nanoseconds. Index 0 of the stations, tuples, records and links means none.
+Times are integer nanoseconds. Index 0 of the stations, tuples, records, channels, hosts and sites
+means none.
 """
 
 from typing import Any, NamedTuple
@@ -12,13 +13,14 @@ from tupleflow.models.jit import Rows
 ENDLESS = 2**32 - 1  # the room of a station with no limit
 
 # Kinds of station. A sink has no limit and no out-edge, so it delivers without an event.
-SINK, SERVER, FLOW, DELAY_LINE, RETRY_LINE = range(5)
+SINK, SERVER, FLOW, DELAY_LINE, RETRY_LINE, WAIT_ROOM, INBOX, LINK, CORES = range(9)
 BACKPRESSURE, DROP, RETRANSMIT = range(3)
 EXPONENTIAL, CONSTANT, LOGNORMAL = range(3)
 BY_SHARE, HASH, IN_TURN, PARTIAL_KEY, TWO_CHOICES, SHORTEST_QUEUE, DIRECT = range(7)
 
 MARKER = 0  # the table of a tuple that is a watermark
 EXIT = 1  # the table of a destination: one branch, of station 0, which is a sink
+IDLE = 2**62 + 2**61  # in a host's tree, a subtask that is not computing; it names slot 0
 
 # Bits of the status, by which the kernel asks Python for help.
 POOL_FULL, JOURNAL_FULL, TALLIES_FULL, HUNGRY, WATERMARK = 1, 2, 4, 8, 16
@@ -51,7 +53,7 @@ STATION = _record(
         "stalled": "?",
         "down": "?",
         "journalled": "?",
-        "mean": "f8",  # service time
+        "mean": "f8",  # service time; at a link, for one byte
         "carry": "f8",  # the fraction of a nanosecond that the last service left over
         "rng": "u8",
         "busy": "i8",  # counted when a service starts
@@ -66,6 +68,21 @@ STATION = _record(
         "output": "u4",
         "branch": "u4",
         "flow": "u4",  # at a journalled node, that of the latest tuple
+        # On a cluster, and around a wait.
+        "host": "u4",  # whose cores it shares
+        "leaf": "u4",  # its place in that host's tree
+        "site": "u4",  # where it is; for a link, where it leads
+        "size": "u4",  # bytes of what it sends
+        "inbox": "u4",
+        "wait_room": "u4",
+        "pending": "u4",  # at an inbox, what is in flight to it; at a wait room, unfinished waits
+        "computing": "?",
+        "exhausted": "?",  # its wait room is full
+        "reorders": "?",
+        "round": "?",  # at an inbox, it flips with each watermark
+        "finish": "f8",  # of its service, by its host's clock
+        "cpu": "i8",  # `busy` without the wait for a core
+        "latest": "i8",  # the last end of a wait or a transmission; an inbox's next watermark
         "dropped": "i8",
         "retransmitted": "i8",
         "sigma": "f8",  # of lognormal service
@@ -74,25 +91,27 @@ STATION = _record(
         "first_key": "u4",
         "key_count": "u4",
         "retry_line": "u4",
-        "behind": "u4",  # the next station along an edge
+        "behind": "u4",  # the next station along an edge; the node of an inbox or a wait room
         "gather": "u4",
-        "keep": "u4",  # retention, in tuples...
+        "keep": "u4",  # the buffer behind an inbox. Or retention, in tuples...
         "retention": "i8",  # ...and in time; 0 unless this is a log
-        "delay": "i8",  # of a delay line
+        "delay": "i8",  # of a delay line or a link
         "flush": "i8",
         "stood": "i8",  # how long a delay line has stood still
-        "window": "u4",  # the room of a delay line that is not stalled
+        "window": "u4",  # how many tuples may be on a delay line, in flight or in a wait room
         "index": "u4",  # in the network
-        "first_link": "u4",
-        "link_count": "u4",
-        "in_link": "u4",
-        "links_at_low": "u4",
+        "farthest": "u4",  # the site of an inbox's farthest sender
+        "ahead": "u4",  # what is in flight ahead of its next watermark
+        "first_channel": "u4",
+        "channel_count": "u4",
+        "in_channel": "u4",
+        "channels_at_low": "u4",
         "low": "i8",  # the least watermark of its inputs
         "watermark": "i8",  # the last one that it has passed on
         "wake_at": "i8",
         "paused": "i8",  # time in pauses of the whole job, unless stalled; counted when one starts
     },
-    size=320,  # an odd number of cache lines spreads stations over all cache sets
+    size=448,  # an odd number of cache lines spreads stations over all cache sets
 )
 
 TUPLE = _record(
@@ -104,11 +123,15 @@ TUPLE = _record(
         "flow": "u4",
         "record": "u4",
         "root": "u8",  # the ident of its first ancestor...
-        "origin": "u4",  # ...the record of that ancestor...
-        "result": "?",  # ...and whether a stateful operator emitted it
-        "ready": "i8",  # when it may leave a delay line, or when it entered a log
-        "tries": "u4",  # retries so far; for a marker, whether Python has seen it here
+        "origin": "u4",  # ...and the record of that ancestor
+        "onward": "u4",  # on a link, its inbox; in a wait room, its other child in the heap
+        "ready": "i8",  # when it may leave a delay line, link or wait, or when it entered a log
+        # Its retries so far; on a link, its bytes; in a wait room, how many tuples it will emit.
+        # For a marker, whether Python has seen it here.
+        "amount": "u4",
+        "result": "?",  # whether a stateful operator emitted its first ancestor
         "outboxed": "?",
+        "round": "?",  # that of its inbox when it was sent
     },
     size=64,
 )
@@ -178,7 +201,21 @@ CURSOR = _record(
 )
 STEP = _record({"length": "f8", "factor": "f8", "next": "u4", "random": "?"})
 KEY = _record({"threshold": "u4", "hash": "u4", "alias": "u4"})
-LINK = _record({"watermark": "i8", "target": "u4", "next_in": "u4"})  # carries markers
+CHANNEL = _record({"watermark": "i8", "target": "u4", "next_in": "u4"})  # carries markers
+HOST = _record(
+    {
+        "clock": "f8",
+        "since": "i8",  # when the clock was read
+        "speed": "f8",  # of the clock
+        "per_core": "f8",  # 1 / its free cores
+        "computing": "u4",  # subtasks
+        "tree": "u4",  # where its part of `trees` begins
+        "slot": "u4",
+    },
+    size=64,
+)
+# A leaf has the slots of its two links. A junction has a row of `toward`, from `first_way`.
+SITE = _record({"uplink": "u4", "downlink": "u4", "junction": "u4", "first_way": "u4"})
 TALLY = _record({"root": "u8", "station": "u4", "count": "u4"})  # arrivals at a gather node
 
 SERVED = _record(
@@ -226,9 +263,13 @@ class KernelState(NamedTuple):
     histogram: Rows
     keys: Rows
     records: Rows
-    links: Rows
+    channels: Rows
     tallies: Rows
     journal: Rows  # what some nodes have served, until Python reads it
+    hosts: Rows
+    trees: Rows
+    sites: Rows
+    toward: Rows  # the slot of the first link from one junction to another
 
 
 def zeroed(kind: np.dtype[np.void], length: int) -> Rows:

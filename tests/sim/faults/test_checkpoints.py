@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tupleflow
-from tupleflow import Job, Simulation, simulate
+from tupleflow import Cluster, Job, Simulation, simulate
 from tupleflow.models.job.shipped import smart_meters, wordcount
 from tupleflow.sim.autoscalers import Autoscaler
 from tupleflow.sim.discrete.arrays import _NOT_COPIED
@@ -104,7 +104,7 @@ def test_the_checkpoints_of_an_idle_job_are_counted_and_still_hold_up_a_tuple():
 
 
 def test_a_rollback_takes_every_array_back():
-    simulation = Simulation(JOBS["wordcount"], duration=10)
+    simulation = Simulation(JOBS["wordcount"], duration=10, cluster=Cluster.uniform(1, 0.5))
     simulation.env.run(until=2.5)
     arrays = simulation.engine._arrays
     names = [name for name in arrays.state._fields if name not in _NOT_COPIED]
