@@ -9,12 +9,13 @@ from statistics import fmean, stdev
 from tupleflow.experiments.analysis.units import formatted
 from tupleflow.experiments.config.parts import rescales
 from tupleflow.experiments.runs.run import Run, part_of
-from tupleflow.experiments.tasks.target import Target, shows_steady_work
+from tupleflow.experiments.tasks.target import Target, private_cores, shows_steady_work
 from tupleflow.experiments.tasks.trials import Trial
 from tupleflow.models.errors import InputError, number
 from tupleflow.sim.metrics.counters import BUCKET_ERROR
 from tupleflow.sim.metrics.intervals import student
 from tupleflow.sim.output.result import Result
+from tupleflow.sim.output.verdict import what_binds
 from tupleflow.sim.scenario import Scenario
 from tupleflow.sim.simulation import estimate
 
@@ -233,7 +234,7 @@ def _answer(
     if limit == "saturated" and _has_content(run):
         high /= min(broken.result.summary["demand_low"] or 1, 1)
     # The run that refuses a flow lacks that flow's load.
-    bottleneck = (result if limit == "refused" else failed.result).summary["bottleneck"]
+    binding = (result if limit == "refused" else failed.result).summary
     rate, notes = 0.0, []
     if best is None:
         verdict = f"No load is sustained: even when it is very low, {target.in_words(limit)}."
@@ -242,17 +243,20 @@ def _answer(
         rate = _rate(run.scenario(load=load))
         spread = f" (95% interval {low:.4g} to {high:.4g})" if simulated else ", by arithmetic"
         beyond = "Beyond it" if high <= 1.05 * load else f"At {high:.4g}"
-        where = f"; the bottleneck is {bottleneck}" if bottleneck else ""
+        where = f"; the bottleneck is {what_binds(binding)}" if binding["bottleneck"] else ""
         verdict = (
             f"Sustains a load of {load:.4g}{spread}, which is {formatted('rate', rate)} tuple/s. "
             f"{beyond} {target.in_words(limit)}{where}."
         )
+        if "cores_needed" in result.summary:
+            result.summary["cores_needed"] *= load / low
+            verdict += private_cores(result.summary)
         notes.append(f"The figures and tables are of a sustained run at load {low:.4g}.")
         if not bracket.is_within(precision):
             notes.append("The interval is wider than task.precision: the runs cannot tell more.")
     result.summary |= {
         "verdict": verdict,
-        "bottleneck": bottleneck,
+        **{key: binding[key] for key in ("bottleneck", "binds", "bottleneck_ror")},
         "replication": run.replication,
         "max_load": load,
         "max_load_low": low,

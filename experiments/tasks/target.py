@@ -7,6 +7,7 @@ from typing import Any
 from tupleflow.experiments.analysis.units import formatted
 from tupleflow.experiments.runs.run import Run
 from tupleflow.models.errors import InputError, number
+from tupleflow.sim.output.numbers import digits
 
 
 @dataclass(frozen=True)
@@ -49,3 +50,13 @@ def shows_steady_work(summary: Mapping[str, Any]) -> bool:
     """Whether a run delivered tuples, and shows that no station falls behind."""
     shown = summary["outcome"] in ("keeps_up", "loses_tuples") and summary["delivered"] > 0
     return shown and summary["demand_high"] is not None and summary["demand_high"] < 1
+
+
+def private_cores(summary: Mapping[str, Any]) -> str:
+    """A sentence to follow an answer for a job that has no cluster to limit its cores."""
+    if "cores_used" in summary or not (cores := summary["cores_needed"]):
+        return ""
+    return (
+        f" That load takes {digits(cores)} {'core' if digits(cores) == '1' else 'cores'}, "
+        "and with no cluster each subtask has one to itself."
+    )

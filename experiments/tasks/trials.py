@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tupleflow.experiments.runs.run import Progress, Run
+from tupleflow.experiments.tasks.loads import Loads
 from tupleflow.models.network.stations import MOST_SECONDS
 from tupleflow.sim.output.result import Result
 from tupleflow.sim.simulation import estimate
@@ -38,7 +39,7 @@ class Trial:
         scenario = run.scenario(job, **changes)
         plan, length, offer = estimate(scenario), scenario.length, scenario.offer
         given, once = run.config["duration"], bool(length.scales.one_offs)
-        busiest, hops = _rates(plan)
+        busiest, hops = _rates(Loads.of(scenario))
         wanted = max(min(_SERVICES / busiest, _HOPS / hops), _FEWEST_SERVICES / busiest, _SHORTEST)
         # A longer run would be another experiment: it would refuse one more of the flows that come
         # and go, or dilute what happens once, such as a failure or an autoscaler's first steps.
@@ -64,10 +65,17 @@ class Trial:
         )
 
 
-def _rates(plan: Result) -> tuple[float, float]:
-    """Tuple/s at the busiest station, and at all stations with a capacity."""
-    tables = [plan.nodes, plan.edges]
-    ror, rate = np.concatenate([each[["ror", "input_rate"]].to_numpy(float) for each in tables]).T
-    if not np.nan_to_num(ror).any():
-        return (plan.summary["input_rate"] or 1.0,) * 2
-    return float(rate[np.nanargmax(ror)]), float(rate[~np.isnan(ror)].sum())
+def _rates(loads: Loads) -> tuple[float, float]:
+    """Tuple/s at the busiest node, edge or link, and at all of them that have a capacity.
+
+    A host does not count: the subtasks that share its cores must each be shown to keep up.
+    """
+    network, rors, rates = loads.network, loads.rors.copy(), loads.rates.copy()
+    edges, links = slice(len(network.nodes), network.first_host), slice(network.first_link, None)
+    rors[network.first_host : network.first_link] = 0
+    if not rors.any():
+        return (float(rates[network.sources].sum()) or 1.0,) * 2
+    if rors[links].any():  # Large tuples make a link's load vary, so weigh each by its size.
+        bits = 8.0 * network.sizes[network.tails]
+        rates[links] /= np.average(bits, weights=bits * rates[edges])
+    return float(rates[rors.argmax()]), float(rates[rors > 0].sum())

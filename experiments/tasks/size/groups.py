@@ -1,4 +1,4 @@
-"""The arithmetic of sizing a job: how busy each operator is at each parallelism."""
+"""How busy an operator is at each parallelism, if each subtask has a core to itself."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -12,12 +12,24 @@ FULL = 1 - 1e-9
 IDLE = 0.02  # the ROR below which more subtasks no longer shorten any wait
 
 
+def queue_length(ror: float, servers: float) -> float:
+    """The mean number that wait at an M/M/c station, by Sakasegawa's approximation."""
+    return float(ror ** math.sqrt(2 * servers + 2) / (1 - ror))
+
+
+def servers(node: Node) -> int:
+    """Its concurrency if that limits it, and otherwise its one CPU."""
+    limit = node.concurrency or 1
+    return limit if node.wait and limit < 1 + node.wait * (node.capacity or math.inf) else 1
+
+
 @dataclass(eq=False)
 class Group:
     """Operators that must have the same parallelism."""
 
     job: Job
     demand: Mapping[str, float]  # each one's ROR if it had one subtask
+    fewest: int
     most: int
     _rors: dict[int, dict[str, float]] = field(default_factory=dict)
 
@@ -25,12 +37,17 @@ class Group:
         """The ROR of its busiest subtask, if each input keeps its grouping."""
         return max(self._each(size).values())
 
+    def keeps_up(self, size: int) -> bool:
+        return self.fewest <= size <= self.most and self.ror(size) < FULL
+
     def delay(self, size: int) -> float:
-        """Seconds that a tuple spends in the busiest subtasks, by the M/M/1 formula."""
+        """Seconds that a tuple queues at the busiest subtasks."""
+        network = self.job.network
         return sum(
-            1 / (capacity * (1 - ror))
+            queue_length(ror, servers(self._node(name)))
+            / (ror * network.capacity.item(network.operators[name][0]))
             for name, ror in self._each(size).items()
-            if (capacity := self.job.dag[name].capacity)
+            if ror
         )
 
     def sizes(self) -> Iterator[int]:
@@ -39,7 +56,7 @@ class Group:
         Under a hash, one more subtask can happen to divide the keys worse.
         """
         best, first = FULL, min(math.floor(max(self.demand.values()) / FULL) + 1, self.most)
-        for size in range(first, self.most + 1):
+        for size in range(max(first, self.fewest), self.most + 1):
             if (ror := self.ror(size)) < best:
                 best = ror * FULL
                 yield size

@@ -1,0 +1,156 @@
+"""Both tasks, where cores, links, slots, memory or a limit on concurrency bind."""
+
+import math
+from itertools import count, product
+
+import pytest
+import yaml
+from pytest import approx  # noqa: PT013
+
+import tupleflow
+from tupleflow import Cluster, InputError, Job
+
+FLUID = "engine=fluid"
+SKEW = {"kind": "reduce", "keys": {"count": 200, "zipf": 0.7}}
+
+
+def chain(feed=(), **steps):
+    """1,000 tuple/s of 1,000 bytes, which is 8 Mbit/s, through these operators."""
+    operators = {"feed": {"kind": "source", "rate": 1000, **dict(feed)}}
+    for name, fields in steps.items():
+        operators[name] = {"kind": "map", "input": list(operators)[-1], **fields}
+    return operators
+
+
+def cores(needed, **more):
+    return {"capacity": 1000 / needed, **more}
+
+
+@pytest.fixture
+def task(desk):
+    def perform(name, operators, *keys, **cluster):
+        (desk / "own.yaml").write_text(yaml.safe_dump({"operators": operators}, sort_keys=False))
+        keys = (*keys, *(f"cluster.{key}={value}" for key, value in cluster.items()))
+        return tupleflow.run("topology.path=own.yaml", f"task={name}", *keys).summary
+
+    return perform
+
+
+def by_brute_force(operators, placement, cluster):
+    """The fewest hosts, and on them the fewest subtasks of a and b."""
+    needed = [1000 / operators[name]["capacity"] for name in "ab"]
+    for hosts in count(math.ceil(sum(needed) / cluster["cores"])):
+        job = Job(operators).on(Cluster.uniform(hosts, **cluster), placement)
+        for a, b in sorted(product(*(range(math.ceil(n), 9) for n in needed)), key=sum):
+            sized = job.with_changes({"a": {"parallelism": a}, "b": {"parallelism": b}})
+            try:
+                if not tupleflow.simulate(sized, None, "local", engine="fluid").summary["saturated"]:
+                    return hosts, a + b
+            except InputError:
+                continue
+
+
+@pytest.mark.parametrize(
+    ("operators", "placement", "cluster"),
+    [
+        (chain(a=cores(2.7), b=cores(0.9)), "round_robin", {"cores": 1}),
+        (chain(a=cores(2.7), b=cores(2.5)), "slots", {"cores": 3}),
+        (chain(a=cores(1.5, **SKEW), b=cores(2.2)), "round_robin", {"cores": 2, "slots": 2}),
+        (chain(a=cores(2.1, memory=3), b=cores(1.1, memory=1)), "slots", {"cores": 4, "memory": 4}),
+        (
+            chain({"parallelism": 4}, a=cores(1.2), b=cores(1.2)),
+            "round_robin",
+            {"cores": 2, "bandwidth": 3.3e6},
+        ),
+    ],
+)
+def test_hosts_and_subtasks_are_those_of_brute_force(task, operators, placement, cluster):
+    summary = task("size", operators, FLUID, f"placement={placement}", hosts=2, **cluster)
+    found = summary["hosts"], summary["parallelism"]["a"] + summary["parallelism"]["b"]
+    assert found == by_brute_force(operators, placement, cluster)
+
+
+def test_more_subtasks_fit_on_fewer_hosts(task):
+    """Three subtasks of 0.9 cores need three hosts of 1.5, and four need two."""
+    summary = task("size", chain(a=cores(2.7)), FLUID, cores=1.5, hosts=50, price=0.25)
+    assert (summary["hosts"], summary["parallelism"]["a"]) == (2, 4)
+    assert summary["verdict"].startswith("It takes 2 hosts, at a cost of 0.5 an hour.")
+
+
+def test_one_host_can_do_where_more_cannot(task):
+    job = chain(a=cores(3.5))
+    assert task("size", job, FLUID, cores=4, bandwidth=1e6)["hosts"] == 1
+    summary = task("size", job, FLUID, "task.most=8", cores=2, bandwidth=1e6)
+    assert summary["hosts"] is summary["parallelism"] is None
+    assert "link host_0 -> switch" in summary["verdict"]
+    assert "It serves feed" in summary["verdict"]
+
+
+@pytest.mark.parametrize(
+    "naming", ["+set.a.hosts=[host_0,host_6]", "+set.a.allow=[host_6]", "+set.a_0.host=host_6"]
+)
+def test_a_host_that_is_named_is_kept(task, naming):
+    assert task("size", chain(a=cores(1.5)), FLUID, naming, hosts=2)["hosts"] == 7
+
+
+def test_a_job_of_fixed_parallelism_gets_its_hosts(task):
+    job = chain({"parallelism": 4}, a={"parallelism": 4})
+    # Each of 4 hosts sends 3/4 of its 2 Mbit/s. One host would need no link, but has one slot.
+    assert task("size", job, FLUID, slots=1, bandwidth=1.6e6)["hosts"] == 4
+
+
+def test_the_peak_is_what_must_fit(task):
+    assert task("size", chain(a=cores(3)), FLUID, "workload.arrivals=diurnal", cores=1)["hosts"] == 5
+
+
+@pytest.fixture
+def on_two_hosts(task, desk):
+    def size(operators, host=(), link=()):
+        (desk / "two.py").write_text(
+            "from tupleflow import Cluster\n"
+            f"def make(): return Cluster.uniform(2, **{ {**dict(host), **dict(link)} })"
+        )
+        return task("size", operators, FLUID, "cluster=custom", "cluster._target_=two.make")
+
+    return size
+
+
+def test_a_fixed_cluster_has_its_own_speed(on_two_hosts):
+    summary = on_two_hosts(chain(a=cores(5.5)), {"core_speed": 2})
+    assert (summary["parallelism"]["a"], "hosts" in summary) == (3, False)
+
+
+@pytest.mark.parametrize(
+    ("cluster", "cause"),
+    [
+        ({"cores": 2}, "the CPU of host_"),
+        ({"slots": 2}, "too few slots"),
+        ({"memory": 2}, "too little memory"),
+        ({"bandwidth": 1e6}, "the link host_0 -> switch"),
+    ],
+)
+def test_a_fixed_cluster_names_what_binds(on_two_hosts, cluster, cause):
+    summary = on_two_hosts(chain(a=cores(5.5, memory=1)), cluster)
+    assert summary["parallelism"] is None
+    assert cause in summary["verdict"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "least"),
+    [
+        ({"wait": 0.0045}, 5),
+        ({"wait": 0.045, "concurrency": 10}, 5),
+        ({"wait": 0.0045, "capacity": 500}, 7),
+        ({"wait": 0.0045, "capacity": 400, "concurrency": 100}, 3),
+    ],
+)
+def test_an_operator_that_waits(task, fields, least):
+    assert task("size", chain(a=fields), FLUID)["parallelism"]["a"] == least
+
+
+def test_without_a_cluster_both_tasks_tell_the_cores(task):
+    job = chain(a=cores(3.5, parallelism=6))
+    assert "takes 3.5 cores" in task("size", job, FLUID)["verdict"]
+    summary = task("capacity", job, FLUID)
+    assert summary["cores_needed"] == approx(6, rel=0.002)
+    assert "with no cluster" in summary["verdict"]
