@@ -255,7 +255,7 @@ def _located(where: str) -> Iterator[None]:
 
 def _senders(subtasks: Network, edges: Collection[str]) -> set[str]:
     """The subtasks that the edges of these names or keys leave."""
-    named = zip(subtasks.index, subtasks.keys, strict=True) if edges else ()
+    named = zip(subtasks.index, subtasks.keys, strict=False) if edges else ()
     return {name for name, key in named for e in edges if e.startswith((f"{name} -> ", f"{key}__"))}
 
 
