@@ -137,10 +137,12 @@ class Fitter:
 
 def _rounds(job: Job, name: str) -> tuple[int, int]:
     """The subtasks with which each host that an operator may use gets one, or one for each slot."""
-    assert job.hosting is not None
-    if (pinned := len(job.dag[name].hosts)) or name not in job.hosting.groups:
-        return pinned or 1, pinned or 1
-    hosts = [host for host in job.hosting.groups[name].allowed if host.slots != 0]
+    assert job.cluster is not None
+    if pinned := len(job.dag[name].hosts):
+        return pinned, pinned
+    allowed = job.dag[name].allow or (() if isinstance(job.hosts, int | float) else job.host_names)
+    among = job.cluster.among(allowed, f"operator {name!r}") if allowed else job.cluster.machines
+    hosts = [host for host in among if host.slots != 0]
     return len(hosts) or 1, sum(host.slots or math.ceil(host.cores or 1) for host in hosts) or 1
 
 

@@ -1,7 +1,8 @@
 """Both tasks, where cores, links, slots, memory or a limit on concurrency bind."""
 
 import math
-from itertools import count, product
+from contextlib import suppress
+from itertools import product
 
 import pytest
 import yaml
@@ -39,15 +40,14 @@ def task(desk):
 def by_brute_force(operators, placement, cluster):
     """The fewest hosts, and on them the fewest subtasks of a and b."""
     needed = [1000 / operators[name]["capacity"] for name in "ab"]
-    for hosts in count(math.ceil(sum(needed) / cluster["cores"])):
+    for hosts in range(math.ceil(sum(needed) / cluster["cores"]), 9):
         job = Job(operators).on(Cluster.uniform(hosts, **cluster), placement)
         for a, b in sorted(product(*(range(math.ceil(n), 9) for n in needed)), key=sum):
             sized = job.with_changes({"a": {"parallelism": a}, "b": {"parallelism": b}})
-            try:
-                if not tupleflow.simulate(sized, None, "local", engine="fluid").summary["saturated"]:
+            with suppress(InputError):
+                if tupleflow.simulate(sized, None, "local", engine="fluid").summary["max_ror"] < 1:
                     return hosts, a + b
-            except InputError:
-                continue
+    return None
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,9 @@ def test_a_job_of_fixed_parallelism_gets_its_hosts(task):
 
 
 def test_the_peak_is_what_must_fit(task):
-    assert task("size", chain(a=cores(3)), FLUID, "workload.arrivals=diurnal", cores=1)["hosts"] == 5
+    assert (
+        task("size", chain(a=cores(3)), FLUID, "workload.arrivals=diurnal", cores=1)["hosts"] == 5
+    )
 
 
 @pytest.fixture
@@ -154,3 +156,38 @@ def test_without_a_cluster_both_tasks_tell_the_cores(task):
     summary = task("capacity", job, FLUID)
     assert summary["cores_needed"] == approx(6, rel=0.002)
     assert "with no cluster" in summary["verdict"]
+
+
+def test_runs_confirm_the_hosts_for_a_p99(task):
+    """Each host of one core is at best an M/M/1 queue, whose p99 is ln(100) / (400 - 1000 / n)."""
+    summary = task("size", chain(a=cores(2.5)), "task.p99=0.026", cores=1)
+    assert (summary["hosts"], summary["parallelism"]["a"]) == (5, 5)
+    assert "With one host fewer, p99 passes 26 ms" in summary["verdict"]
+
+
+def test_a_subtask_that_shares_cores_needs_more_than_arithmetic(task):
+    job = chain(a=cores(0.97))
+    job |= {f"c{i}": {"kind": "map", "input": "feed", **cores(0.2)} for i in range(4)}
+    assert task("size", job, FLUID, cores=2)["parallelism"]["a"] == 1
+    summary = task("size", job, cores=2)
+    assert (summary["hosts"], summary["parallelism"]["a"]) == (1, 2)
+
+
+def test_a_host_that_is_to_fail_is_kept(task):
+    failing = "failures=[{target:host_2,at:5,down:1}]", "delivery=at_least_once"
+    assert task("size", chain(a=cores(0.5)), *failing, hosts=1)["hosts"] == 3
+
+
+@pytest.mark.parametrize(
+    ("operators", "cluster", "load", "binds", "words"),
+    [
+        (chain(a=cores(1, parallelism=8)), {"hosts": 1, "cores": 2}, 2, "cores", "CPU of host_0"),
+        (chain(a={}), {"hosts": 2, "bandwidth": 12e6}, 1.5, "link", "the link "),
+        (chain(a={"wait": 0.002, "concurrency": 6}), {"hosts": 1}, 3, "concurrency", "concurrency"),
+    ],
+)
+def test_the_highest_load_is_that_of_what_binds(task, operators, cluster, load, binds, words):
+    summary = task("capacity", operators, "task.precision=0.02", **cluster)
+    assert (summary["max_load"], summary["binds"]) == (approx(load, rel=0.03), binds)
+    assert words in summary["verdict"]
+    assert summary["bottleneck_ror"] > 0.98
