@@ -154,7 +154,7 @@ class Network:
             starts = f"{self.nodes[tail].name} -> ", f"{self.keys[tail]}__"
             for start in starts if self.nodes[hub].exchange else ():
                 receivers = [self.heads[at] for at in self.out_edges[hub] if name.startswith(start)]
-                if (end := self._by_name.get(name.removeprefix(start), [-1])[0]) in receivers:
+                if (end := (self._by_name.get(name.removeprefix(start)) or [-1])[0]) in receivers:
                     return edge, receivers.index(end)
         return None
 
