@@ -71,6 +71,7 @@ def plot_cluster(ax: Axes, result: Result, *, key: bool = True) -> None:
         entries[f"bottleneck: {words}"] = Line2D([], [], color=_HALO, lw=7, solid_capstyle="butt")
     ranked = {name: points[name] for name in [*wanted, *points] if name in points}
     sizes = np.array([size if name in drawn.index else min(size, _SWITCH_SIZE) for name in ranked])
+    sizes[0] += 8 * (len(marked) == 1)  # Its name goes outside its halo.
     _name_sites(ax, ranked, sizes, lines, upright)
     cuts = [f"the busiest {MOST_EDGES:,} directions of links"] * (len(links) < len(among))
     if len(drawn) < len(hosts):

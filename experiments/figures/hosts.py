@@ -63,7 +63,7 @@ def plot_host_cores(ax: Axes, result: Result, most: int = MOST_HOSTS) -> None:
     idle = _bars(ax, rows, 0 * cpu, np.ones(len(rows)), FAINT)
     entries = _stack(ax, shares, scale)
     if (cpu - (summed := shares.to_numpy(float).sum(axis=1)) > 0.002).any():
-        moves = {"failures", "rescales"} & {*result.tables}
+        moves = {"failovers", "rescales"} & {*result.tables}
         label = "background or moved" if moves else "background"
         entries.append((_bars(ax, rows, summed, cpu, _REST), label))
     for row, name in enumerate(hosts["name"]):

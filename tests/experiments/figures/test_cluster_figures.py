@@ -1,6 +1,5 @@
 import networkx as nx
 import numpy as np
-import pandas as pd
 import pytest
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
@@ -93,10 +92,16 @@ def test_a_hosts_cores_are_stacked_by_operator(ax):
     assert np.array(spans) == pytest.approx(np.array([[0, 0.25], [0.25, 0.375], [0.375, 0.625]]))
 
 
-def test_the_parts_of_a_host_never_exceed_what_it_used():
-    used = pd.DataFrame({"name": ["host_1"], "cores": [2], "cpu": [0.3]})
-    parts = cores_by_operator(planned(Cluster.uniform(2, 2)), used)
-    assert parts.loc["host_1"].to_dict() == pytest.approx({"a": 0.4, "$b$": 0.2})
+def test_after_a_failover_each_bar_is_what_its_host_used(ax):
+    job = Job().source("in", rate=200, hosts=["host_0"])
+    job = job.map("a", capacity=200, parallelism=2, failover=0.01).sink("out", hosts=["host_0"])
+    failure = {"target": "host_1", "at": 10, "down": 100}
+    cluster, settings = Cluster.uniform(2, 2), {"duration": 20, "warmup": 0, "service": "constant"}
+    result = simulate(job, cluster=cluster, failures=[failure], **settings)
+    figures.plot_host_cores(ax, result)
+    assert list(key(ax)) == ["a", "background or moved", "idle"]
+    parts = cores_by_operator(result, result.hosts)["a"]
+    assert list(parts) == pytest.approx([0.75, 0], abs=0.03)
 
 
 @pytest.mark.parametrize("plot", [figures.plot_cluster, figures.plot_host_cores])

@@ -78,7 +78,7 @@ def test_names_stay_text_and_overload_is_no_steady_state(report):
 def test_a_job_is_drawn_as_operators_too(report):
     job = Job().source("in", rate=300).map(ODD[0], capacity=200, parallelism=2).sink("out")
     page = report(simulate(job, failures=[{"target": ODD[0], "at": 5, "down": 2}], duration=20))
-    assert {"Operators", "Subtasks", "failures"} <= set(page.texts)
+    assert {"Operators", "Subtasks", "failures", "cores needed"} <= set(page.texts)
     assert {f"{ODD[0]} \N{MULTIPLICATION SIGN}2", ODD[0], "failure"} <= set(page.drawn)
 
 
