@@ -1,15 +1,34 @@
 """What the tuples at a network's nodes and edges take of its cluster's cores and links."""
 
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tupleflow.models.errors import InputError
 from tupleflow.models.network.network import Network
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
+
+
+class Terms(NamedTuple):
+    """A sparse matrix: one tuple/s into station s loads `resources[i]` by `amounts[i]`, for each
+    i from `starts[s]` up to `starts[s + 1]`."""
+
+    starts: NDArray[np.uint32]
+    resources: NDArray[np.uint32]
+    amounts: Floats
+
+    def of(self, station: int) -> list[tuple[int, float]]:
+        terms = range(self.starts.item(station), self.starts.item(station + 1))
+        return [(self.resources.item(at), self.amounts.item(at)) for at in terms]
+
+    def users(self, resources: list[int]) -> list[int]:
+        """The stations that load any of these."""
+        terms = np.flatnonzero(np.isin(self.resources, resources))
+        stations: list[int] = (np.searchsorted(self.starts, terms, "right") - 1).tolist()
+        return stations
 
 
 class Usage:
@@ -29,42 +48,55 @@ class Usage:
 
     def loads(self, rates: Floats) -> Floats:
         """The load of each of `network.resources`, from the tuple/s into each node and edge."""
+        stations = np.arange(self._network.first_host, dtype=np.uint32)
+        return self.loads_of(stations, rates[stations])
+
+    def loads_of(self, stations: NDArray[np.uint32], rates: Floats) -> Floats:
+        """Like `loads`, from these nodes and edges alone."""
         network, nodes, sites = self._network, len(self._network.nodes), self._sites
         hosts, paths = network.first_link - network.first_host, self._paths
-        bits = rates[nodes : network.first_host] * self._bits
-        used = np.flatnonzero(self._direct & (bits > 0))
-        starts, ends, amounts = sites[self._tails[used]], sites[self._heads[used]], bits[used]
-        links, remote = np.zeros(len(paths.heads)), float(amounts[starts != ends].sum())
-        self._add(links, starts, ends, amounts)
+        is_node = stations < nodes
+        working, edges, carried = stations[is_node], stations[~is_node] - nodes, rates[~is_node]
+        used, bits = edges[self._direct[edges]], (carried * self._bits[edges])[self._direct[edges]]
+        starts, ends = sites[self._tails[used]], sites[self._heads[used]]
+        links, remote = np.zeros(len(paths.heads)), float(bits[starts != ends].sum())
+        self._add(links, starts, ends, bits)
+        every = np.bincount(edges, carried, len(self._bits)) if self._mixed_edges else carried
         for into, out_of in self._mixed_edges:
-            sent = np.bincount(sites[self._tails[into]], bits[into], hosts).astype(float)
-            taken = np.bincount(sites[self._heads[out_of]], rates[nodes + out_of], hosts)
+            sent = np.bincount(sites[self._tails[into]], every[into] * self._bits[into], hosts)
+            taken = np.bincount(sites[self._heads[out_of]], every[out_of], hosts)
             if sent.any():
-                remote += self._add_all_to_all(links, sent, taken / rates[nodes + into].sum())
-        cores = np.bincount(np.maximum(network.hosted, 0), rates[:nodes] * self._cores, hosts)
+                remote += self._add_all_to_all(links, sent.astype(float), taken / every[into].sum())
+        work = rates[is_node] * self._cores[working]
+        cores = np.bincount(np.maximum(network.hosted[working], 0), work, hosts)
         return np.concatenate([cores, links, [remote]])
 
+    @property
+    def hides_limits(self) -> bool:
+        """Whether `terms` lacks links with a bandwidth, as they lie behind an exchange."""
+        network = self._network
+        return bool(self._mixed.any() and np.isfinite(network.capacity[network.first_link :]).any())
+
     @cached_property
-    def terms(self) -> tuple[Indices, Indices, Floats]:
-        """`loads` as a sparse matrix, sorted by its first array: one tuple/s into that station
-        loads the second, a resource that has a limit, by the third."""
+    def terms(self) -> Terms:
+        """`loads` as a matrix, without the traffic of exchanges that have no site."""
         network, nodes = self._network, len(self._network.nodes)
-        limited = np.isfinite(network.capacity)
-        if self._mixed.any() and limited[network.first_link :].any():
-            raise InputError("an exchange hides the links that it takes: give the job itself")
-        computing, edges = np.flatnonzero(self._cores), np.flatnonzero(self._direct)
+        computing = np.flatnonzero(self._cores)
+        edges = np.flatnonzero(self._direct & (self._bits > 0))
+        starts, ends = self._sites[self._tails[edges]], self._sites[self._heads[edges]]
+        remote = edges[starts != ends]
         parts = [
-            (computing, network.first_host + network.hosted[computing], self._cores[computing])
+            (computing, network.first_host + network.hosted[computing], self._cores[computing]),
+            (nodes + remote, np.full(len(remote), len(network.stations) - 1), self._bits[remote]),
         ]
-        ends = self._sites[self._tails[edges]], self._sites[self._heads[edges]]
-        for pairs, links in self._paths.steps(*ends):
-            parts.append(
-                (nodes + edges[pairs], network.first_link + links, self._bits[edges[pairs]])
-            )
+        parts += [
+            (nodes + edges[pairs], network.first_link + links, self._bits[edges[pairs]])
+            for pairs, links in self._paths.steps(starts, ends)
+        ]
         stations, resources, amounts = (np.concatenate(part) for part in zip(*parts, strict=True))
         order = np.argsort(stations, kind="stable")
-        order = order[limited[resources[order]] & (amounts[order] > 0)]
-        return stations[order], resources[order], amounts[order]
+        firsts = np.searchsorted(stations[order], np.arange(network.first_host + 1))
+        return Terms(firsts.astype(np.uint32), resources[order].astype(np.uint32), amounts[order])
 
     @cached_property
     def _mixed_edges(self) -> list[tuple[Indices, Indices]]:

@@ -6,11 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from tupleflow.models.cluster import Cluster
 from tupleflow.models.errors import InputError
 from tupleflow.models.job import Job
 from tupleflow.models.network.network import Network
 from tupleflow.models.network.route import Route
 from tupleflow.models.network.stations import Node
+from tupleflow.models.placement.deployment import Deployment
+from tupleflow.models.routing.network_cache import NetworkCache
 from tupleflow.models.routing.options import RouterLike, Routing
 from tupleflow.models.routing.planner import Planner
 from tupleflow.models.routing.prices import highest_rate
@@ -67,6 +70,8 @@ def _cases() -> Iterator[tuple[str, Network, list[Flow]]]:
         return workload.flows(network, 1.0, np.random.default_rng(0))
 
     uneven, skipping = layered(4, 4, 2, mixed=True), random_dag(18, mixed=True)
+    job = Job.from_dict({"operators": JOB})
+    few_cores, thin_links = Cluster.uniform(3, cores=1), Cluster.uniform(3, bandwidth=4e6)
     for name, network, workload in [
         ("a single node", Network([Node("only", capacity=500)]), Flows(8)),
         ("the paper's network at N = 2", replace(paper12(), N=2), Flows(10)),
@@ -75,7 +80,10 @@ def _cases() -> Iterator[tuple[str, Network, list[Flow]]]:
         ("paths of unequal length at N = 2", replace(skipping, N=2), Flows(100, 10)),
         ("flows with their own ends", uneven, Flows(60, 50, pairs=True)),
         ("edges with no limit", layered(3, 3, 2, edge_capacity=None), Flows(20)),
-        ("a job", Job.from_dict({"operators": JOB}).network, Flows(3, 250, source="lines")),
+        ("a job", job.network, Flows(3, 250, source="lines")),
+        ("hosts with few cores", Deployment(few_cores).of_network(uneven), Flows(40, 25)),
+        ("thin links", Deployment(thin_links).of_network(uneven), Flows(40, 25)),
+        ("a job on a cluster", job.on(thin_links).pairwise_network, Flows(1, 250, source="lines")),
     ]:
         yield name, network, drawn(workload, network)
 
@@ -108,10 +116,11 @@ def _check_heavy_load(options: Routing, network: Network, flows: list[Flow], ref
         np.array_equal(planner.load, again.load),
         "the same seed gave other routes: draw from view.rng, and keep state in a class",
     )
-    load = np.zeros(len(network.stations))
+    load, afresh = np.zeros(len(network.stations)), NetworkCache(network)
     for flow, route in zip(flows, routes, strict=True):
-        for station, rate in route.rates(network).items() if route else ():
-            load[station] += flow.rate * rate * network.work[station]
+        if route:
+            stations, gains = afresh.footprint(route)
+            load[stations] += flow.rate * gains * network.work[stations]
     _require(np.allclose(load, planner.load), "the ledger is not the sum of the routes")
     accepted = [flow for flow, route in zip(flows, routes, strict=True) if route]
     if network.operators:
@@ -131,10 +140,13 @@ def _check_heavy_load(options: Routing, network: Network, flows: list[Flow], ref
 
 
 def _check_failure(options: Routing, network: Network, flow: Flow) -> None:
-    """Fail each station of a flow's route in turn: the flow must go round it, if it can."""
+    """Fail each station, host and link of a flow's route in turn: the flow must go round it, if
+    it can."""
     flow = replace(flow, rate=0.01)
     (usual,) = Planner(network, options).admit([flow])
-    for station in usual.rates(network) if usual and not network.operators else ():
+    if not usual or network.operators:
+        return
+    for station in NetworkCache(network).footprint(usual)[0].tolist():
         planner = Planner(network, options)
         planner.set_capacity(station, 0)
         if (planner.ledger.access(flow)[planner.ledger.entries(flow)] == OPEN).any():

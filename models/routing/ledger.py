@@ -10,6 +10,7 @@ import numpy as np
 from tupleflow.models.errors import InputError
 from tupleflow.models.network.network import Network
 from tupleflow.models.network.route import Route
+from tupleflow.models.network.usage import usage_of
 from tupleflow.models.routing.network_cache import Footprint, cache_of
 from tupleflow.models.routing.records import (
     ACCOUNT,
@@ -49,6 +50,7 @@ class Ledger:
         self._pool_charge: Footprint | None = None
         self._pool_changed = False
         self._entries: dict[str | None, Indices] = {}
+        self._down: frozenset[int] | None = frozenset()
 
     @property
     def load(self) -> Floats:
@@ -73,7 +75,13 @@ class Ledger:
 
     @property
     def down(self) -> frozenset[int]:
-        return frozenset(station for station, capacity in self.changed.items() if capacity == 0)
+        """The stations at capacity 0, and those that need a host's cores or a link at 0."""
+        if self._down is None:
+            down = [station for station, capacity in self.changed.items() if capacity == 0]
+            if resources := [station for station in down if station >= self.network.first_host]:
+                down += usage_of(self.network).terms.users(resources)
+            self._down = frozenset(down)
+        return self._down
 
     def fits(self, route: Route, rate: float) -> bool:
         stations, gains = self.cache.footprint(route)
@@ -122,7 +130,7 @@ class Ledger:
     def set_capacity(self, station: int, capacity: float) -> None:
         account = self.accounts[station]
         if (capacity == 0) != (account["capacity"] == 0):
-            self._access = {}
+            self._access, self._down = {}, None
         account["capacity"] = self.changed[station] = capacity
         account["scale"] = 1 / (capacity * self.max_ror) if capacity else math.inf
         if capacity == self.network.capacity[station]:

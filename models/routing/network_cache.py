@@ -8,9 +8,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from tupleflow.models.errors import InputError
 from tupleflow.models.network.network import Network
 from tupleflow.models.network.route import Route
-from tupleflow.models.network.usage import usage_of
+from tupleflow.models.network.usage import Terms, usage_of
 from tupleflow.models.routing.records import ARC, NODE, Floats, Indices, Records
 
 if TYPE_CHECKING:
@@ -66,6 +67,18 @@ class NetworkCache:
         return routable
 
     @cached_property
+    def terms(self) -> Terms | None:
+        """What each station takes of the cores and links; None without a cluster."""
+        if self.network.cluster is None:
+            return None
+        if (usage := usage_of(self.network)).hides_limits:
+            raise InputError(
+                "the exchanges of this network hide which links they take: "
+                "give the job itself, or job.network_with(links=True)"
+            )
+        return usage.terms
+
+    @cached_property
     def gains(self) -> Floats | None:
         """The tuple/s at each station of a path from a source, for one tuple/s that enters; None
         if that depends on the path."""
@@ -108,7 +121,7 @@ class NetworkCache:
 
     def _with_resources(self, stations: Indices, gains: Floats) -> Footprint:
         first = self.network.first_host
-        loads = usage_of(self.network).loads(np.bincount(stations, gains, first).astype(float))
+        loads = usage_of(self.network).loads_of(stations, gains)
         used = np.flatnonzero(loads)
         return np.append(stations, (first + used).astype(np.uint32)), np.append(gains, loads[used])
 

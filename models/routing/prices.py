@@ -11,6 +11,7 @@ import numpy as np
 
 from tupleflow.models.errors import number
 from tupleflow.models.network.network import Network
+from tupleflow.models.network.stations import Resource
 from tupleflow.models.routing.ledger import Ledger
 from tupleflow.models.routing.programs.program import FlowProgram, Terms
 from tupleflow.models.workload import Flow
@@ -18,31 +19,37 @@ from tupleflow.models.workload import Flow
 if TYPE_CHECKING:
     import pandas as pd
 
+    from tupleflow.models.job import Job
+
 Demand = dict[tuple[str | None, str | None], float]  # tuple/s from a source to a destination
 MOST_TRIED_UPGRADES = 20
 COLUMNS = ("name", "key", "kind", "capacity", "shadow_price", "gain_if_doubled", "highest_rate")
 
 
 def highest_rate(
-    network: Network, flows: Iterable[Flow] | None = None, max_ror: float = 1.0
+    network: "Network | Job", flows: Iterable[Flow] | None = None, max_ror: float = 1.0
 ) -> float:
     """The most tuple/s that can enter, under the best split routes; infinite if nothing limits it.
 
     `flows` give the proportions between pairs of source and destination. Without them, tuples go
     from any source to any destination, and a job's sources keep the proportions of their rates.
     """
+    network = _network_of(network)
     return Ceiling(network, _demand(network, flows), max_ror).solve()
 
 
 def shadow_prices(
-    network: Network, flows: Iterable[Flow] | None = None, max_ror: float = 1.0
+    network: "Network | Job", flows: Iterable[Flow] | None = None, max_ror: float = 1.0
 ) -> "pd.DataFrame":
-    """The stations that set `highest_rate`, the best upgrade first.
+    """The nodes, edges, hosts and links that set `highest_rate`, the best upgrade first.
 
     `shadow_price` is the LP's dual: the most that one more tuple/s of capacity can add to that
     rate. Where another limit binds as well it adds less, so the first rows are also solved again:
     `gain_if_doubled` is the tuple/s that twice this one capacity really adds.
+
+    A host's capacity is in free cores, and a link's in bit/s. A link is doubled in both directions.
     """
+    network = _network_of(network)
     return prices_for(network, _demand(network, flows), max_ror, math.inf)
 
 
@@ -69,17 +76,55 @@ def _prices(
         for place, at in enumerate(binding):
             gain = math.nan
             if place < MOST_TRIED_UPGRADES:
-                program.move_limit(program.limits[at], max_ror)
+                limits = [program.limits[i] for i in _upgraded(network, at) if i in program.limits]
+                for limit in limits:
+                    program.move_limit(limit, max_ror)
                 gain = ceiling.solve(nearby=True) - rate
                 gain = 0.0 if gain < rate * 1e-9 else gain
-                program.move_limit(program.limits[at], 0)
-            kind, capacity = "node" if at < len(network.nodes) else "edge", network.capacity[at]
-            name, key = network.stations[at].name, network.keys[at]
+                for limit in limits:
+                    program.move_limit(limit, 0)
+            name, key, kind, capacity = _described(network, at)
             rows.append((name, key, kind, capacity, parts[at] / capacity, gain, rate))
     table = pd.DataFrame(rows, columns=list(COLUMNS))
     return table.sort_values(
         ["gain_if_doubled", "shadow_price"], ascending=False, ignore_index=True
     )
+
+
+def _upgraded(network: Network, at: int) -> list[int]:
+    """The stations that grow with this one: a link has one bandwidth for both directions."""
+    first = network.first_link
+    return [at] if at < first else [at, first + ((at - first) ^ 1)]
+
+
+def _described(network: Network, at: int) -> tuple[str, str, str, float]:
+    """A station's name, key, kind and capacity, as users know them."""
+    station, capacity = network.stations[at], network.capacity.item(at)
+    if not isinstance(station, Resource):
+        return (
+            station.name,
+            network.keys[at],
+            "node" if at < len(network.nodes) else "edge",
+            capacity,
+        )
+    if network.cluster and station.kind == "cores":
+        cores = network.cluster.hosts[at - network.first_host].free_cores
+        return station.label, station.label, "host", cores
+    return station.label, station.label, "link", capacity
+
+
+def _network_of(given: "Network | Job") -> Network:
+    return given if isinstance(given, Network) else given.network_with(links=True)
+
+
+def _typical_rate(ledger: Ledger) -> float:
+    """Tuple/s of the size that the limits allow, to keep a program's variables near 1."""
+    network, terms = ledger.network, ledger.cache.terms
+    limits = [network.capacity[: network.first_host]]
+    if terms is not None:
+        limits.append(network.capacity[terms.resources] / terms.amounts)
+    finite = [rates[np.isfinite(rates)] for rates in limits]
+    return min((float(np.median(rates)) for rates in finite if len(rates)), default=1.0)
 
 
 def _demand(network: Network, flows: Iterable[Flow] | None) -> Demand:
@@ -100,8 +145,7 @@ class Ceiling:
     ) -> None:
         ledger = Ledger(network, number(max_ror, "max_ror", most=1))
         self.program = program = FlowProgram(ledger)
-        limited = network.capacity[np.isfinite(network.capacity)]
-        self.unit = float(np.median(limited)) if len(limited) else 1.0
+        self.unit = _typical_rate(ledger)
         self.rate, total = program.variable(), sum(demand.values())
         groups: dict[str | None, list[tuple[Flow, Terms]]] = defaultdict(list)
         for (source, destination), rate in demand.items():

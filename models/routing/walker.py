@@ -7,15 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from tupleflow.models.errors import InputError
 from tupleflow.models.network.route import Route
 from tupleflow.models.routing import walks
 from tupleflow.models.routing.ledger import Ledger
 from tupleflow.models.routing.options import Routing
 from tupleflow.models.routing.records import Floats, Indices
 from tupleflow.models.routing.router import SlicingRouter
+from tupleflow.models.routing.sharing import TALLY, Shared
 from tupleflow.models.workload import Flow
 
 BUFFER_PLACES = 8192  # beyond those of one walk over every station
+MOST_FRESH_ARCS = 10_000_000  # on a cluster: that are priced ahead for all slices of a flow
+MOST_WALKED_ARCS = 4e9  # on a cluster: that all slices of a flow look at, in about a minute
 _ENDS = attrgetter("source", "destination")
 
 Search = Callable[..., int]
@@ -36,6 +40,12 @@ class Walker(SlicingRouter):
         self._visits = np.zeros(len(ledger.network.nodes), walks.VISIT)
         self._seed = np.zeros(1, np.uint64)
         self._rate, self._end = np.empty(1), np.empty(1, np.uint32)  # of a flow that comes alone
+        self._shared, self._period = None, 1
+        if (terms := ledger.cache.terms) is not None:
+            tallies = np.zeros(len(ledger.accounts), TALLY)
+            tallies["price"] = 1
+            taken = np.zeros(len(ledger.network.resources) + 1, np.uint32)
+            self._shared = Shared(*terms, tallies, taken)
 
     def search(
         self, ledger: Ledger, flow: Flow, entries: Indices
@@ -46,6 +56,8 @@ class Walker(SlicingRouter):
             self.rule,
             self._seed,
             bool(ledger.network.operators),
+            self._shared,
+            self._period,
         )
 
     def place_whole(self, flows: Sequence[Flow]) -> list[Route | None]:
@@ -68,9 +80,24 @@ class Walker(SlicingRouter):
 
     def place_slices(self, draft: Ledger, flow: Flow, count: int) -> Floats:
         total = np.zeros(len(draft.accounts))
+        if self._shared is not None:
+            self._period = 1 + count * len(draft.network.edges) // MOST_FRESH_ARCS
         for ends in self._fill_buffers(draft, flow, np.full(count, flow.rate / count)):
+            if self._shared is not None and not total.any():
+                self._check_work(self._stations[: ends[-1]], count / len(ends))
             total += np.bincount(self._stations[: ends[-1]], self._gains[: ends[-1]], len(total))
         return total
+
+    def _check_work(self, walked: Indices, times: float) -> None:
+        """Refuse a flow that needs so many `times` the work of its first walks."""
+        nodes = self.ledger.cache.nodes
+        passed = nodes[walked[walked < len(nodes)]]
+        if (arcs := times * int((passed["end"] - passed["first"]).sum())) > MOST_WALKED_ARCS:
+            raise InputError(
+                f"routing={self.options.name} would look at {arcs:,.0f} edges, past the limit of "
+                f"{MOST_WALKED_ARCS:,.0f}: each slice of this job spreads over many hosts, and on "
+                "from each of them. Use routing=local, or links with no bandwidth"
+            )
 
     def _place_alone(self, flow: Flow) -> Route | None:
         """Speed trick: on a small network, batching a single flow costs more than its search."""

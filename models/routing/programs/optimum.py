@@ -3,11 +3,12 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from tupleflow.models.network.network import Network
 from tupleflow.models.network.route import Route
 from tupleflow.models.routing.ledger import Ledger
 from tupleflow.models.routing.options import Routing
@@ -65,8 +66,8 @@ class Search:
         self._rate_costs = {kind.accepted: -kind.rate / self._mean_rate for kind in self.kinds}
         program.limit_loads()
         self.lbr: dict[int, float] = defaultdict(float)
-        for added in program.rors.values():
-            for variable, ror in added:
+        for station, added in program.rors.items():
+            for variable, ror in added if station < ledger.network.first_host else ():
                 self.lbr[variable] += ror
         self._job_objectives = self._add_job_rows() if ledger.network.operators else []
         self.status, self.gap = "optimal", 0.0
@@ -130,7 +131,7 @@ class Search:
 
     def _add_job_rows(self) -> list[Mapping[int, float]]:
         """Let flows enter evenly. Return the objectives that follow the top ROR: the LBR and
-        then, since that cannot tell an operator's subtasks apart, each operator's top ROR."""
+        then, since that cannot tell an operator's subtasks apart, the top ROR among `_peers`."""
         program, rors = self.program, self.ledger.ror
         for group in self.groups:
             offered = sum(kind.rate * len(kind.places) for kind in group.kinds)
@@ -139,11 +140,11 @@ class Search:
                 program.upper[variable] = share
         lbr, tops = program.variable(), {}
         program.row([*self.lbr.items(), (lbr, -1)], 0)
-        for subtasks in self.ledger.network.operators.values():
-            tops[top := program.variable()] = 1.0
-            for node in subtasks:
-                if node in program.rors:
-                    program.row([*program.rors[node], (top, -1)], -rors[node])
+        for stations, weight in _peers(self.ledger.network):
+            tops[top := program.variable()] = weight
+            for at in stations:
+                if at in program.rors:
+                    program.row([*program.rors[at], (top, -1)], -rors[at])
         return [{lbr: 1.0}, tops]
 
     def _solve(self, costs: Mapping[int, float], last: bool = False) -> Solution:
@@ -266,3 +267,18 @@ class Search:
             for at in places:
                 decision.routes[at] = route
         return decision
+
+
+def _peers(network: Network) -> Iterator[tuple[Sequence[int], float]]:
+    """Stations to be loaded evenly, and the weight of their top ROR: each operator's subtasks
+    and, on a cluster, those on one host, the hosts and the links."""
+    for subtasks in network.operators.values():
+        yield subtasks, 1.0
+    if network.cluster:
+        for subtasks in network.operators.values():
+            on_host = defaultdict(list)
+            for node in subtasks:
+                on_host[network.nodes[node].host].append(node)
+            yield from ((own, len(own) / len(subtasks)) for own in on_host.values())
+        yield range(network.first_host, network.first_link), 1.0
+        yield range(network.first_link, len(network.stations)), 1.0

@@ -46,7 +46,8 @@ class Commodity:
 
 
 class FlowProgram(Program):
-    """Add commodities, then call `limit_loads`. `top` is at least every station's ROR."""
+    """Add commodities, then call `limit_loads`. `top` is at least the ROR of every station,
+    host and link."""
 
     def __init__(self, ledger: Ledger) -> None:
         super().__init__()
@@ -118,6 +119,11 @@ class FlowProgram(Program):
         weights = (ledger.accounts["scale"] * ledger.max_ror).tolist()
         work, rors = ledger.network.work.tolist(), ledger.ror.tolist()
         self.lower[self.top] = min(max(rors), ledger.max_ror)
+        if (terms := ledger.cache.terms) is not None:
+            for station, carried in list(self._carried.items()):
+                for resource, amount in terms.of(station):
+                    if weights[resource]:
+                        self._carried[resource] += [(v, rate * amount) for v, rate in carried]
         for station, carried in self._carried.items():
             if weight := weights[station] * work[station]:
                 added = self.rors[station] = [(v, rate * weight) for v, rate in carried]

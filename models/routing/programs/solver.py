@@ -51,7 +51,8 @@ class Program:
         if len(self.upper) == MOST_VARIABLES:
             raise InputError(
                 f"the linear program passes the limit of {MOST_VARIABLES:,} variables; it grows "
-                "with each destination and, unless routing.split, each rate: try routing=balanced"
+                "with each destination, each sending host where links have a bandwidth and, "
+                "unless routing.split, each rate: try routing=balanced"
             )
         self.lower.append(0.0)
         self.upper.append(upper)

@@ -16,7 +16,8 @@ from tupleflow.models.workload import Flow
 
 
 class Balanced(Walker):
-    """Refuses only if no path fits. Where flows fan out, it walks by the cost still to come."""
+    """Refuses only if no path fits. Where flows fan out, or on a cluster, it walks by the cost
+    still to come."""
 
     rule = walks.LOOKING_AHEAD
     _quoted: tuple[dict[int, float], tuple[Records, Records, Floats]] | None = None
@@ -24,7 +25,7 @@ class Balanced(Walker):
     def search(
         self, ledger: Ledger, flow: Flow, entries: Indices
     ) -> tuple[Search, tuple[Any, ...]]:
-        if ledger.network.operators or not ledger.cache.has_paths:
+        if ledger.network.operators or ledger.network.cluster or not ledger.cache.has_paths:
             return super().search(ledger, flow, entries)
         gains = ledger.cache.gains
         if gains is None or (flow.source is not None and (gains[entries] != 1).any()):

@@ -55,16 +55,26 @@ class View:
 
     def ror(self, node: str, target: str | None = None) -> float:
         """Planned load over capacity: 0 where there is no limit, infinite while it is down."""
-        load, capacity = self._account(node, target)
-        return load / capacity if capacity else math.inf
+        return self._ror(self._station(node, target))
 
     def spare(self, node: str, target: str | None = None) -> float:
         """The tuple/s of load that it can still take, up to `max_ror`."""
-        load, capacity = self._account(node, target)
+        load, capacity = self._account(self._station(node, target))
         return max(capacity * self._ledger.max_ror - load, 0.0)
 
+    def host_ror(self, node: str) -> float:
+        """The planned ROR of the cores of a node's host; 0 without a cluster."""
+        host = self.network.hosted.item(self._station(node))
+        return 0.0 if host < 0 else self._ror(self.network.first_host + host)
+
+    def link_ror(self, node: str, target: str) -> float:
+        """The highest planned ROR of the links under an edge; 0 if it loads none."""
+        edge, terms = self._station(node, target), self._ledger.cache.terms
+        return max((self._ror(link) for link, _ in terms.of(edge)), default=0.0) if terms else 0.0
+
     def fits(self, answer: Sequence[str] | Route, flow: Flow) -> bool:
-        """Whether the flow fits on a path or route, at the rate that it has at each station."""
+        """Whether the flow fits on a path or route, at the rate that it has at each station.
+        On a cluster, all that it takes of each host and link must fit too."""
         return self._ledger.fits(self.route(answer), flow.rate)
 
     def route(self, answer: Sequence[str] | Route) -> Route:
@@ -81,8 +91,12 @@ class View:
             raise InputError(f"the path ends at {answer[-1]!r}, which is not a destination")
         return cache.path(self._station(answer[0]), tuple(e for e in edges if e >= 0))
 
-    def _account(self, node: str, target: str | None) -> tuple[float, float]:
-        load, _, capacity, *_ = self._ledger.accounts.item(self._station(node, target))
+    def _ror(self, station: int) -> float:
+        load, capacity = self._account(station)
+        return load / capacity if capacity else math.inf
+
+    def _account(self, station: int) -> tuple[float, float]:
+        load, _, capacity, *_ = self._ledger.accounts.item(station)
         return load, capacity
 
     def _station(self, node: str, target: str | None = None) -> int:

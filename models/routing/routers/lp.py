@@ -92,7 +92,8 @@ class Optimum(Router):
             draft = self.ledger.draft()
             draft.charge_all(flows, decision.routes)
             accepted = sum(f.rate for f, route in zip(flows, decision.routes, strict=True) if route)
-            cost = draft.ror.max() if self.options.objective == "minmax" else draft.ror.sum()
+            own = draft.ror[: draft.network.first_host]
+            cost = draft.ror.max() if self.options.objective == "minmax" else own.sum()
             return accepted, -float(cost)
 
         ours, theirs = merit(found), merit(online)
