@@ -18,6 +18,16 @@ NodeAtRate = tuple[int, float]  # a node, and the rate of one whole flow there (
 
 
 @dataclass
+class Pool:
+    """Speed trick: an exchange's edges to the receivers on one host cross the same links. So its
+    first stands for them all, and the receivers share out what comes from every exchange."""
+
+    taken: list[int]  # each receiver's variable
+    given: list[int] = field(default_factory=list)  # each exchange's variable...
+    edges: list[list[int]] = field(default_factory=list)  # ...and its edges, as stations
+
+
+@dataclass
 class Commodity:
     """Flows that are alike once they are inside the network, and share their variables."""
 
@@ -27,11 +37,18 @@ class Commodity:
     )  # station, variable, tuple/s
     onward: dict[NodeAtRate, list[tuple[int, int, NodeAtRate]]] = field(default_factory=dict)
 
+    pools: dict[tuple[int, ...], Pool] = field(default_factory=dict)  # by their receivers
+
     def rates(self, values: Floats, stations: int) -> Floats:
         """The tuple/s into each station."""
         at, variables, factors = np.array(self.carried).reshape(-1, 3).T
         rates = values[variables.astype(int)] * factors
-        return np.bincount(at.astype(int), rates, stations).astype(float)
+        total = np.bincount(at.astype(int), rates, stations).astype(float)
+        for pool in self.pools.values():
+            if (taken := values[pool.taken]).any():
+                edges = np.array(pool.edges)
+                total[edges] = np.outer(total[edges[:, 0]], taken / taken.sum())
+        return total
 
     def take_path(self, values: Floats, group: int, rate: float) -> Route:
         """Take one whole flow's path out of an integer solution."""
@@ -80,13 +97,32 @@ class FlowProgram(Program):
             for node, variable in entering.items():
                 inflows[node][_rounded(unit) if whole else 0].append((variable, unit))
 
-        def send(edge: int, variable: int, rate: float) -> NodeAtRate:
-            if heads[edge] not in inflows:
-                heappush(waiting, network.rank[heads[edge]])
+        def deliver(node: int, variable: int, rate: float) -> NodeAtRate:
+            if node not in inflows:
+                heappush(waiting, network.rank[node])
             key = _rounded(rate) if whole else 0
-            inflows[heads[edge]][key].append((variable, rate))
+            inflows[node][key].append((variable, rate))
+            return node, key
+
+        def send(edge: int, variable: int, rate: float) -> NodeAtRate:
             commodity.carried.append((count + edge, variable, rate))
-            return heads[edge], key
+            return deliver(heads[edge], variable, rate)
+
+        def send_to_pools(edges: list[int]) -> Terms:
+            by_site, given = defaultdict(list), []
+            for edge in edges:
+                by_site[network.sites.item(heads[edge])].append(edge)
+            for alike in by_site.values():
+                receivers = tuple(heads[edge] for edge in alike)
+                if (pool := commodity.pools.get(receivers)) is None:
+                    pool = commodity.pools[receivers] = Pool([self.variable() for _ in alike])
+                    for receiver, variable in zip(receivers, pool.taken, strict=True):
+                        deliver(receiver, variable, unit)
+                pool.given.append(variable := self.variable())
+                pool.edges.append([count + edge for edge in alike])
+                commodity.carried.append((count + alike[0], variable, unit))
+                given.append((variable, unit))
+            return given
 
         waiting = [network.rank[node] for node in inflows]
         heapify(waiting)
@@ -104,12 +140,19 @@ class FlowProgram(Program):
                             if share:
                                 send(edge, passing, emitted * share)
                         continue
+                    edges = [
+                        e for e in output.edges if sent <= min(most[count + e], most[heads[e]])
+                    ]
+                    if network.cluster and network.nodes[node].exchange:
+                        self._balance([(passing, emitted)], send_to_pools(edges), sent)
+                        continue
                     steps = commodity.onward[node, key] = []
-                    for edge in output.edges:
-                        if sent <= min(most[count + edge], most[heads[edge]]):
-                            variable = self.variable()
-                            steps.append((variable, edge, send(edge, variable, sent)))
+                    for edge in edges:
+                        variable = self.variable()
+                        steps.append((variable, edge, send(edge, variable, sent)))
                     self._balance([(passing, emitted)], [(step[0], sent) for step in steps], sent)
+        for pool in commodity.pools.values():
+            self.row([*((v, 1) for v in pool.given), *((v, -1) for v in pool.taken)])
         for station, variable, rate in commodity.carried:
             self._carried[station].append((variable, rate))
         return commodity
