@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Iterable
 from functools import lru_cache
 
 _UNIT = re.compile(
@@ -26,6 +28,25 @@ def plain(name: str) -> str:
 def folded(name: str) -> str:
     """A node's name without the differences that come from typing it twice."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
+
+
+def identifiers(names: Iterable[str]) -> list[str]:
+    """Turn names into distinct plain identifiers. A name that is one already keeps itself."""
+    names = list(names)
+    reserved = {name for name in names if name.isascii() and name.isidentifier()}
+    taken: dict[str, None] = {}
+    repeats: Counter[str] = Counter()
+    for name in names:
+        key = stem = name
+        if name not in reserved:
+            unaccented = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+            stem = re.sub(r"\W+", "_", unaccented).strip("_")
+            key = stem = stem if stem[:1].isalpha() else f"n{stem}"
+        while key in taken or (key in reserved and key != name):
+            repeats[stem] += 1
+            key = f"{stem}_{repeats[stem] + 1}"
+        taken[key] = None
+    return list(taken)
 
 
 @lru_cache(maxsize=1024)

@@ -7,7 +7,7 @@ from inspect import isclass, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tupleflow.experiments.config.clusters import USUAL_PLACEMENT
+from tupleflow.experiments.config.clusters import USUAL_PLACEMENT, needs_cluster, split_changes
 from tupleflow.experiments.config.keys import Config, bound
 from tupleflow.experiments.config.schema import SECTIONS, SHAPES, TRACE_OPTIONS, WORKLOADS, keys_of
 from tupleflow.models.arrivals import Arrivals, named
@@ -57,15 +57,15 @@ class Parts:
         self, keys: Config, changes: Config, of_cluster: Config, placement: Config
     ) -> "Network | Job":
         made: Network | Job = self._once(_topology, keys)
+        cluster = self._once(_cluster, of_cluster) if of_cluster else made.cluster
+        changes, to_cluster = split_changes(changes, made, cluster)
         changes = {name: _from_here(fields) for name, fields in changes.items()}
-        cluster = self._once(_cluster, of_cluster) if of_cluster else None
-        if cluster is None:
-            if placement["name"] != USUAL_PLACEMENT:
-                raise InputError(
-                    f"placement={placement['name']} needs a cluster to place on: "
-                    "add one, as in cluster.hosts=4 cluster.cores=8"
-                )
+        if not of_cluster and not to_cluster and placement["name"] == USUAL_PLACEMENT:
             return made.with_changes(changes) if changes else made
+        if cluster is None:
+            raise needs_cluster(f"placement={placement['name']}")
+        if to_cluster:
+            cluster = cluster.with_changes(to_cluster)
         deployment = Deployment(cluster, placement["name"])
         if isinstance(made, Network):
             return deployment.of_network(made.with_changes(changes) if changes else made)
@@ -124,8 +124,14 @@ def _topology(keys: Config) -> Any:
 
 
 def _cluster(keys: Config) -> Cluster:
-    cluster: Cluster = bound(_target("cluster", keys), "cluster", keys)()
-    return cluster
+    made = bound(_target("cluster", keys), "cluster", keys)()
+    if isinstance(made, Cluster):
+        return made
+    import networkx as nx
+
+    if not isinstance(made, nx.Graph):
+        raise InputError(f"{keys['_target_']} must return a graph or a Cluster, not {made!r:.60}")
+    return Cluster.from_graph(made)
 
 
 def _from_here(fields: Config) -> Config:

@@ -1,16 +1,24 @@
 """A cluster: its hosts, switches and links, checked."""
 
+import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tupleflow.models.cluster.hardware import DURABLE, HOST_CHECKS, LINK_CHECKS, Host, Link
+from tupleflow.models.cluster.changes import Names
+from tupleflow.models.cluster.fog import tree
+from tupleflow.models.cluster.hardware import DURABLE, MOST_HOSTS, SWITCH, Host, Link, given
 from tupleflow.models.cluster.paths import Paths
 from tupleflow.models.errors import InputError, some, unknown, whole
 
-MOST_HOSTS = 100_000
+if TYPE_CHECKING:
+    import networkx as nx
+
+    from tupleflow.models.topologies.draft import Draft
+
+Fields = Mapping[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,15 +60,78 @@ class Cluster:
     @classmethod
     def uniform(cls, hosts: int = 4, cores: float = 4, **fields: Any) -> "Cluster":
         """Equal hosts `host_0`, `host_1`... around one switch. `fields` are those of `Host`, and
-        of the `Link` from each host to the switch."""
-        for name in fields.keys() - {*HOST_CHECKS, *LINK_CHECKS}:
-            raise unknown("field of a cluster:", name, ["hosts", *HOST_CHECKS, *LINK_CHECKS])
-        of_link = {name: fields.pop(name) for name in LINK_CHECKS if name in fields}
+        of the `Link` from each host to the switch. They may have units, as in "10 Gbit/s"."""
+        of_host, of_link = given({"cores": cores, **fields}, "cluster", also=["hosts"])
         names = [f"host_{at}" for at in range(whole(hosts, "cluster.hosts", most=MOST_HOSTS))]
         return cls(
-            [*(Host(name, cores, **fields) for name in names), Host("switch")],
-            [Link(name, "switch", **of_link) for name in names],
+            [*(Host(name, **of_host) for name in names), Host(SWITCH)],
+            [Link(name, SWITCH, **of_link) for name in names],
         )
+
+    @classmethod
+    def fog(
+        cls, cloud: Fields | None = None, gateway: Fields | None = None, edge: Fields | None = None
+    ) -> "Cluster":
+        """Edge devices under gateways, and those and the cloud's hosts around one switch. Each tier
+        takes the arguments of `uniform`, with a link's fields for the way up.
+
+        >>> [host.name for host in Cluster.fog(gateway={"hosts": 1}, edge={"hosts": 2}).machines]
+        ['cloud_0', 'gateway_0', 'edge_0', 'edge_1']
+        """
+        return cls(*tree({"cloud": cloud, "gateway": gateway, "edge": edge}))
+
+    @classmethod
+    def topohub(cls, name: str = "sndlib/germany50", cores: float = 4, **fields: Any) -> "Cluster":
+        """A host at each node of a real backbone. A link's latency follows from its length."""
+        from tupleflow.models.topologies.fibre import FIBRE_KM_PER_S, backbone
+
+        if fields.get("latency") is not None:
+            raise InputError("cluster.latency cannot be set: a backbone's lengths decide it")
+        key, draft = backbone(name)
+        of_host = given({"cores": cores, **fields}, "cluster", also=["name"])[0]
+        nodes = [(node, {**data, **of_host}) for node, data in draft.nodes]
+        note = f"A link's latency is its length at {FIBRE_KM_PER_S:,} km/s."
+        of_link = {field: value for field, value in fields.items() if field not in of_host}
+        return cls._of(replace(draft, nodes=nodes, notes=[note]), of_link, key)
+
+    @classmethod
+    def from_graph(cls, graph: "nx.Graph[Any]", **fields: Any) -> "Cluster":
+        """Take a NetworkX graph with the fields of `Host` and `Link` as attributes. `fields` fill
+        in what it lacks."""
+        from tupleflow.models.topologies.draft import Draft
+
+        return cls._of(Draft.of(graph), fields, "the cluster's graph")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], **fields: Any) -> "Cluster":
+        """Read a network file, a table of hosts, or YAML or JSON with `hosts` and `links`.
+        `fields` fill in what it lacks."""
+        from tupleflow.models.readers.cluster import read_cluster
+
+        return cls._of(read_cluster(path), fields, path)
+
+    @classmethod
+    def _of(cls, draft: "Draft", fields: Fields, where: object) -> "Cluster":
+        from tupleflow.models.cluster.from_drafts import Hardware
+
+        usual = (
+            {field: value for field, value in part.items() if value is not None}
+            for part in given(fields, "cluster")
+        )
+        try:
+            found = Hardware(draft, *usual)
+            return cls(found.hosts, found.links, tuple(f"Cluster: {note}" for note in found.notes))
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+
+    def with_changes(self, changes: Mapping[str, Fields]) -> "Cluster":
+        """Set fields of hosts, tiers and links. `a__b` is the links between two hosts or tiers."""
+        hosts, links = self._names.changed(changes)
+        return replace(self, hosts=hosts, links=links)
+
+    def __contains__(self, name: str) -> bool:
+        """Whether `with_changes` knows this name."""
+        return name in self._names
 
     @cached_property
     def machines(self) -> list[Host]:
@@ -109,6 +180,10 @@ class Cluster:
                 raise unknown(f"host or tier for {whose}:", name, known)
             self.machine(name, whose)
         return [host for host in self.machines if host.name in wanted or host.tier in wanted]
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names(self.hosts, self.links)
 
     @cached_property
     def _reached(self) -> set[str]:

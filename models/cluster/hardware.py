@@ -1,13 +1,16 @@
 """Hosts and links, and the checks of their fields."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any
 
-from tupleflow.models.errors import InputError, number, whole
+from tupleflow.models.errors import InputError, number, unknown, whole
+from tupleflow.models.units import amount
 
 DURABLE = "durable"  # the host of replicated data, which is outside any cluster and never fails
+SWITCH = "switch"
+MOST_HOSTS = 100_000
 
 _amount = partial(number, zero=True)
 HOST_CHECKS: dict[str, Callable[[Any, str], Any]] = {
@@ -15,7 +18,7 @@ HOST_CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "core_speed": partial(number, most=1e6),
     "background": _amount,
     "slots": partial(whole, zero=True),
-    "memory": _amount,
+    "memory": lambda value, what: _amount(amount(what, "memory", value), what),
     "tier": lambda value, _: str(value),
     "price": _amount,
     "idle_watts": _amount,
@@ -88,6 +91,24 @@ class Link:
     def delays(self) -> bool:
         """Whether crossing it takes any time."""
         return bool(self.bandwidth or self.latency)
+
+
+def given(
+    fields: Mapping[str, Any], key: str, also: Iterable[str] = ()
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The fields of hosts and those of links, from the values that a user gave under `key`."""
+    checks, found = HOST_CHECKS | LINK_CHECKS, dict(fields)
+    for field, value in fields.items():
+        if field not in checks:
+            advice = str(unknown("key", field, [*also, *checks])).rpartition("; ")[2]
+            raise InputError(f"unknown key '{key}.{field}'; {advice}")
+        if value is not None:
+            what = f"{key}.{field}"
+            found[field] = checks[field](
+                value if field == "tier" else amount(what, field, value), what
+            )
+    of_links = {field: found.pop(field) for field in LINK_CHECKS if field in found}
+    return found, of_links
 
 
 def _check(part: Host | Link, checks: Mapping[str, Callable[[Any, str], Any]]) -> None:

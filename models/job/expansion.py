@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from tupleflow.models.errors import InputError
 from tupleflow.models.network.keys import Keys
-from tupleflow.models.network.network import MOST_STATIONS, Network
-from tupleflow.models.network.stations import Edge, Exchange, Node
+from tupleflow.models.network.network import Network
+from tupleflow.models.network.stations import MOST_STATIONS, Edge, Exchange, Node
 from tupleflow.models.operators.base import Operator
 
 if TYPE_CHECKING:

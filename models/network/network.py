@@ -1,8 +1,6 @@
 """The network: a DAG of stations, and the facts about it that routers and the kernel read."""
 
 import math
-import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,10 +13,12 @@ from numpy.typing import NDArray
 from tupleflow.models.cluster import Cluster
 from tupleflow.models.cluster.hardware import DURABLE
 from tupleflow.models.errors import InputError, one_of, some, unknown
+from tupleflow.models.names import identifiers as identifiers
 from tupleflow.models.network.concurrency import highest_rate
 from tupleflow.models.network.groupings import GROUPINGS, Receivers
 from tupleflow.models.network.stations import (
     CHECKS,
+    MOST_STATIONS,
     SOURCE_BYTES,
     Edge,
     Node,
@@ -30,7 +30,6 @@ from tupleflow.models.network.stations import (
 if TYPE_CHECKING:
     import networkx as nx
 
-MOST_STATIONS = 2_000_000
 _AMOUNTS = ("capacity", "buffer", "rate", "tuples", "retention_tuples")
 S = TypeVar("S", bound=Station)
 
@@ -411,25 +410,6 @@ class Network:
         import networkx as nx
 
         return some([tail for tail, *_ in nx.find_cycle(self.to_graph())], 8)
-
-
-def identifiers(names: Iterable[str]) -> list[str]:
-    """Turn names into distinct plain identifiers. A name that is one already keeps itself."""
-    names = list(names)
-    reserved = {name for name in names if name.isascii() and name.isidentifier()}
-    taken: dict[str, None] = {}
-    repeats: Counter[str] = Counter()
-    for name in names:
-        key = stem = name
-        if name not in reserved:
-            unaccented = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
-            stem = re.sub(r"\W+", "_", unaccented).strip("_")
-            key = stem = stem if stem[:1].isalpha() else f"n{stem}"
-        while key in taken or (key in reserved and key != name):
-            repeats[stem] += 1
-            key = f"{stem}_{repeats[stem] + 1}"
-        taken[key] = None
-    return list(taken)
 
 
 def _given(kind: type[S], data: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from tupleflow.models.network.keys import Keys
 
 OVERFLOWS = ("backpressure", "drop", "retransmit")
 SERVICES = ("exponential", "constant", "lognormal")
+MOST_STATIONS = 2_000_000
 MOST_RATE = 1e10  # tuple/s: the clock counts nanoseconds
 MOST_RATIO = 100_000
 MOST_SECONDS = 1e9

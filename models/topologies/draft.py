@@ -1,8 +1,11 @@
 """A graph as its file gives it, before it is checked and oriented."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+from tupleflow.models.errors import InputError
+from tupleflow.models.network.stations import MOST_STATIONS
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -16,6 +19,7 @@ class Draft:
     links: Sequence[tuple[Hashable, Hashable, Attributes]]
     directed: bool = True
     notes: Sequence[str] = ()
+    switches: Collection[str] = ()  # nodes that a cluster's file says are no hosts
 
     @classmethod
     def of(cls, graph: "nx.Graph[Any]") -> "Draft":
@@ -26,3 +30,8 @@ class Draft:
             [(a, b, edge | data) for a, b, data in graph.edges(data=True)],
             graph.is_directed(),
         )
+
+
+def check_size(stations: int) -> None:
+    if stations > MOST_STATIONS:
+        raise InputError(f"{stations:,} nodes and edges are past the limit of {MOST_STATIONS:,}")

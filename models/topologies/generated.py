@@ -5,8 +5,9 @@ from collections.abc import Callable
 from itertools import pairwise
 
 from tupleflow.models.errors import InputError, number, whole
-from tupleflow.models.network.network import MOST_STATIONS, Network
+from tupleflow.models.network.network import Network
 from tupleflow.models.network.stations import Edge, Node
+from tupleflow.models.topologies.draft import check_size
 
 NODE_CAPACITY = 500.0  # tuple/s, as in the paper
 EDGE_CAPACITY = 1000.0
@@ -89,11 +90,6 @@ def capacities(rng: random.Random, mixed: bool) -> Callable[[float | None], floa
         return number(usual, "a capacity") * rng.choice(_MIXED)
 
     return capacity
-
-
-def check_size(stations: int) -> None:
-    if stations > MOST_STATIONS:
-        raise InputError(f"{stations:,} nodes and edges are past the limit of {MOST_STATIONS:,}")
 
 
 def limited(network: Network) -> Network:

@@ -1,7 +1,6 @@
 """From any graph to a network: name its nodes, orient and merge its links, and take notes."""
 
-import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
@@ -11,9 +10,10 @@ from tupleflow.models.errors import InputError, number, some, unknown
 from tupleflow.models.network.network import Network, identifiers
 from tupleflow.models.network.stations import CHECKS, Edge, Node, Station
 from tupleflow.models.topologies import orient
-from tupleflow.models.topologies.attributes import LABELS, TUPLE_BYTES, Translator
-from tupleflow.models.topologies.draft import Attributes, Draft
-from tupleflow.models.topologies.generated import check_size, limited
+from tupleflow.models.topologies.attributes import OF_NETWORK, TUPLE_BYTES, StationTranslator
+from tupleflow.models.topologies.draft import Draft
+from tupleflow.models.topologies.generated import limited
+from tupleflow.models.topologies.naming import Named, as_name
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -49,34 +49,17 @@ def to_network(
         raise InputError(f"{where}: {error}") from None
 
 
-class _Plan:
-    """A network in the making. Nodes are known by their place in the draft."""
+class _Plan(Named):
+    """A network in the making."""
 
     def __init__(self, draft: Draft, tuple_bytes: float) -> None:
-        check_size(len(draft.nodes) + len(draft.links))
-        self.directed, self.notes = draft.directed, list(draft.notes)
-        self.ids = {_text(node): at for at, (node, _) in enumerate(draft.nodes)}
-        if len(self.ids) < len(draft.nodes):
-            twice = Counter(_text(node) for node, _ in draft.nodes).most_common(1)[0][0]
-            raise InputError(f"node {twice!r} is listed twice")
-        self.names = names = self._names(draft)
-        of_nodes, of_edges = Translator(Node, tuple_bytes), Translator(Edge, tuple_bytes)
-        self.nodes = [
-            Node(name, **_fields(of_nodes, data, "node", name))
-            for name, (_, data) in zip(names, draft.nodes, strict=True)
-        ]
+        super().__init__(draft, *(StationTranslator(kind, tuple_bytes) for kind in OF_NETWORK))
+        self.directed, names = draft.directed, self.names
+        self.nodes = [Node(name, **fields) for name, fields in self.node_fields()]
         self.kept: Sequence[int] = range(len(names))
-        self.links: list[Link] = []
-        loops = []
-        for source, target, data in draft.links:
-            a, b = self._end(source), self._end(target)
-            if a == b:
-                loops.append(names[a])
-            else:
-                fields = _fields(of_edges, data, "edge", names[a], names[b])
-                self.links.append((a, b, Edge(names[a], names[b], **fields)))
-        self.notes += of_nodes.notes() + of_edges.notes()
-        self._say(loops, "Left out {} link(s) from a node to itself")
+        self.links: list[Link] = [
+            (a, b, Edge(names[a], names[b], **fields)) for a, b, fields in self.link_fields()
+        ]
 
     def find(self, ends: Ends, role: str) -> list[int]:
         """The nodes with these names, ids or keys."""
@@ -85,11 +68,11 @@ class _Plan:
         known = {name.casefold(): at for at, name in enumerate(self.names)} | self.ids
         for names in (identifiers(self.names), self.names):
             known |= {name: at for at, name in enumerate(names)}
-        several = isinstance(ends, Iterable) and _text(ends) not in known
+        several = isinstance(ends, Iterable) and as_name(ends) not in known
         found = []
         for end in ends if several and not isinstance(ends, str) else [ends]:  # type: ignore[union-attr]
-            if (at := known.get(_text(end), known.get(_text(end).casefold()))) is None:
-                raise unknown(f"{role} in topology.{role}s:", _text(end), self.names)
+            if (at := known.get(as_name(end), known.get(as_name(end).casefold()))) is None:
+                raise unknown(f"{role} in topology.{role}s:", as_name(end), self.names)
             found.append(at)
         return list(dict.fromkeys(found))
 
@@ -125,7 +108,7 @@ class _Plan:
             else:
                 unused.append(edge.name)
         self.links = links
-        self._say(unused, "Left out {} link(s) that would close a cycle or are on no such path")
+        self.say(unused, "Left out {} link(s) that would close a cycle or are on no such path")
 
     def network(self, node_capacity: float | None, edge_capacity: float | None) -> Network:
         nodes = [self.nodes[at] for at in self.kept]
@@ -136,29 +119,13 @@ class _Plan:
         for a, b, edge in self.links:
             parallel[a, b, edge.output].append(edge)
         edges = [group[0] if len(group) == 1 else _merged(group) for group in parallel.values()]
-        self._say(
+        self.say(
             [group[0].name for group in parallel.values() if len(group) > 1],
             "Merged parallel links into {} edge(s), adding up the capacities that they have",
         )
         if edge_capacity is None:
             self._fill(edges, "edge", None)
         return limited(Network(nodes, edges, notes=tuple(self.notes)))
-
-    def _names(self, draft: Draft) -> list[str]:
-        """Labels where the ids are mere numbers, and otherwise the ids."""
-        ids = list(self.ids)
-        if not all(node.lstrip("-").isdigit() for node in ids):
-            return ids
-        labels = [_label(data) or node for node, (_, data) in zip(ids, draft.nodes, strict=True)]
-        shared = {label: None for label, count in Counter(labels).items() if count > 1}
-        self._say(list(shared), "Added the node's id to {} label(s) that several nodes have")
-        return [f"{x} ({node})" if x in shared else x for x, node in zip(labels, ids, strict=True)]
-
-    def _end(self, node: Hashable) -> int:
-        at = self.ids.get(node) if isinstance(node, str) else None
-        if at is None and (at := self.ids.get(_text(node))) is None:
-            raise unknown("node at the end of an edge:", node, self.ids)
-        return at
 
     def _refuse_cycle(self, pairs: orient.Pairs) -> None:
         try:
@@ -203,7 +170,7 @@ class _Plan:
 
     def _keep(self, nodes: set[int], sentence: str) -> None:
         self.kept = sorted(nodes)
-        self._say([name for at, name in enumerate(self.names) if at not in nodes], sentence)
+        self.say([name for at, name in enumerate(self.names) if at not in nodes], sentence)
 
     def _fill(self, stations: Sequence[Station], noun: str, capacity: float | None) -> None:
         bare = [station for station in stations if station.capacity is None]
@@ -215,28 +182,6 @@ class _Plan:
                 f"{len(bare):,} of {len(stations):,} {noun}s have no capacity of their own,"
                 f" so {outcome} (topology.{noun}_capacity)."
             )
-
-    def _say(self, names: Sequence[str], sentence: str) -> None:
-        if names:
-            self.notes.append(f"{sentence.format(f'{len(names):,}')}: {some(names)}.")
-
-
-def _text(value: object) -> str:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return unicodedata.normalize("NFC", str(value).strip())
-
-
-def _label(data: Attributes) -> str:
-    labels = {str(key).casefold(): value for key, value in data.items() if value is not None}
-    return next((_text(labels[key]) for key in LABELS if key in labels), "")
-
-
-def _fields(translator: Translator, data: Attributes, noun: str, *names: str) -> dict[str, Any]:
-    try:
-        return translator.fields(data)
-    except InputError as error:
-        raise InputError(f"{noun} {' -> '.join(names)!r}: {error}") from None
 
 
 def _merged(edges: Sequence[Edge]) -> Edge:

@@ -16,7 +16,7 @@ class FlinkJob(Job):
     @cached_property
     def network(self) -> Network:
         network = super().network
-        if all(station.capacity is None for station in network.stations):
+        if all(station.capacity is None for station in (*network.nodes, *network.edges)):
             key = identifiers(self.dag)[-1]
             rate = all(network.nodes[source].rate for source in network.sources)
             raise InputError(

@@ -1,4 +1,4 @@
-"""Networks as tables with a row for each edge."""
+"""Networks as tables with a row for each edge, and clusters as tables with one for each host."""
 
 import re
 from collections.abc import Iterable
@@ -12,16 +12,16 @@ from tupleflow.models.names import folded
 from tupleflow.models.readers.csv_layout import is_value
 from tupleflow.models.readers.networks.matrices import read_matrix, strict_numbers
 from tupleflow.models.readers.tables import Table
-from tupleflow.models.topologies.attributes import is_quantity
-from tupleflow.models.topologies.draft import Draft
-from tupleflow.models.topologies.generated import check_size
+from tupleflow.models.topologies.attributes import OF_CLUSTER, OF_NETWORK, Kinds, is_quantity
+from tupleflow.models.topologies.draft import Draft, check_size
 
 _SOURCE = ("source", "from", "src", "tail", "source_node", "from_node", "source_id")
 _TARGET = ("target", "to", "dst", "destination", "head", "target_node", "to_node", "target_id")
-_WITH_UNIT = re.compile(r"[\d.]+\s*[^\W\d_][\w/]*")
+_HOST = ("host", "hostname", "name", "node", "machine", "server", "id")
+_WITH_UNIT = re.compile(r"[\d.]+\s*[^\W\d_][\w/]*|[$€£]\s*[\d.]+[\w/]*")
 
 
-def read_table(path: Path) -> Draft:
+def read_table(path: Path, kinds: Kinds = OF_NETWORK) -> Draft:
     table = Table(path, infinite=True)
     if len(table.columns) == 1 and table.format == "csv":
         try:
@@ -31,11 +31,15 @@ def read_table(path: Path) -> Draft:
                 f"{path}: this is not an edge list or a capacity matrix,"
                 " as its lines do not split into the same columns"
             ) from None
+    if kinds is OF_CLUSTER and not table.get(*_SOURCE) and (name := table.get(*_HOST)):
+        text, attributes = _rows(table, name, {x: x for x in table.columns if x != name}, kinds)
+        hosts = list(zip(text[name].to_pylist(), attributes, strict=True))
+        return Draft(hosts, [], notes=table.notes)
     if matrix := read_matrix(table, needs_labels=bool(table.get(*_SOURCE) and table.get(*_TARGET))):
         return matrix
     if table.has_header:
         ends = table.find(*_SOURCE), table.find(*_TARGET)
-        return _edge_list(table, *ends, {x: x for x in table.columns if x not in ends})
+        return _edge_list(table, *ends, {x: x for x in table.columns if x not in ends}, kinds)
     if len(table.columns) not in (2, 3):
         raise InputError(
             f"{path}: this is not a square matrix, and an edge list needs a header row"
@@ -43,21 +47,30 @@ def read_table(path: Path) -> Draft:
         )
     table.notes.append("With no header row, the columns are taken as source, target and capacity.")
     source, target, *rest = table.columns
-    return _edge_list(table, source, target, dict.fromkeys(rest, "capacity"))
+    return _edge_list(table, source, target, dict.fromkeys(rest, "capacity"), kinds)
 
 
-def _edge_list(table: Table, source: str, target: str, names: dict[str, str]) -> Draft:
-    """A row with no target gives the attributes of its source node."""
+def _rows(
+    table: Table, source: str, names: dict[str, str], kinds: Kinds
+) -> tuple[pa.Table, list[dict[str, Any]]]:
+    """The cells as text, and each row's attributes. `names` has the attribute of each column."""
     chunks, rows = [], 0
     for chunk in table.chunks(dict.fromkeys(table.columns, "text"), required=[source]):
         check_size(rows := rows + len(chunk))
         chunks.append(chunk)
     text = pa.concat_tables(chunks)
     columns = {
-        name: _quantities(table, column, text[column]) if is_quantity(name) else text[column]
+        name: _quantities(table, column, text[column]) if is_quantity(name, kinds) else text[column]
         for column, name in names.items()
     }
-    attributes = pa.table(columns).to_pylist() if columns else [{}] * rows
+    return text, pa.table(columns).to_pylist() if columns else [{}] * rows
+
+
+def _edge_list(
+    table: Table, source: str, target: str, names: dict[str, str], kinds: Kinds
+) -> Draft:
+    """A row with no target gives the attributes of its source node."""
+    text, attributes = _rows(table, source, names, kinds)
     nodes: dict[str, dict[str, Any]] = {}
     links, described = [], []
     ends = list(zip(text[source].to_pylist(), text[target].to_pylist(), strict=True))

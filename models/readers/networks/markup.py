@@ -10,22 +10,21 @@ from xml.etree import ElementTree
 import networkx as nx
 
 from tupleflow.models.errors import InputError
-from tupleflow.models.network.stations import Edge, Node
 from tupleflow.models.readers.files import check_size, read_text, reading
-from tupleflow.models.topologies.attributes import is_misplaced
+from tupleflow.models.topologies.attributes import OF_NETWORK, Kinds
 from tupleflow.models.topologies.draft import Draft
 
 _MALFORMED = (nx.NetworkXError, SyntaxError, ValueError, TypeError, AttributeError, LookupError)
 
 
-def read_xml(path: Path) -> Draft:
+def read_xml(path: Path, kinds: Kinds = OF_NETWORK) -> Draft:
     def parse() -> Draft:
         root = ElementTree.parse(path).getroot()
         if root.find("{*}networkStructure") is not None:
             return _sndlib(root)
         if (tag := root.tag.rpartition("}")[2]) != "graphml":
             raise ValueError(f"it starts with <{tag}>, and is not SNDlib's XML either")
-        return _graphml(root)
+        return _graphml(root, kinds)
 
     check_size(path)
     return _draft(path, "GraphML", parse)
@@ -39,7 +38,7 @@ def read_gml(path: Path) -> Draft:
     return _draft(path, "GML", lambda: Draft.of(nx.parse_gml(text, label="id")))
 
 
-def _graphml(root: ElementTree.Element) -> Draft:
+def _graphml(root: ElementTree.Element, kinds: Kinds) -> Draft:
     for element in root.iter():  # Files that are typed by hand often lack the namespace.
         if not element.tag.startswith("{"):
             element.tag = f"{{{nx.GraphMLReader.NS_GRAPHML}}}{element.tag}"
@@ -57,8 +56,8 @@ def _graphml(root: ElementTree.Element) -> Draft:
         raise ValueError("graphs within nodes are not read; put all nodes and edges in one graph")
     # NetworkX drops the default of a key for "all", which is also what no `for` means.
     for key, value in defaults.items():
-        for kind, noun in ((Node, "node"), (Edge, "edge")):
-            if keys[key]["for"] in ("all", None) and not is_misplaced(keys[key]["name"], kind):
+        for kind, noun in zip(kinds, ("node", "edge"), strict=True):
+            if keys[key]["for"] in ("all", None) and not kind.is_misplaced(keys[key]["name"]):
                 graph.graph[f"{noun}_default"].setdefault(keys[key]["name"], value)
     return Draft.of(graph)
 

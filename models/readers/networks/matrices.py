@@ -10,8 +10,7 @@ from tupleflow.models.errors import InputError, some
 from tupleflow.models.names import folded
 from tupleflow.models.readers.csv_layout import is_value
 from tupleflow.models.readers.tables import Table
-from tupleflow.models.topologies.draft import Draft
-from tupleflow.models.topologies.generated import check_size
+from tupleflow.models.topologies.draft import Draft, check_size
 
 
 def read_matrix(table: Table, needs_labels: bool = False) -> Draft | None:
