@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from tupleflow.models.job import Job
 
 USUAL_PLACEMENT = "round_robin"
+_OPTIONS = ("uniform", "file", "topohub", "fog")
 _FIELDS = {*HOST_CHECKS, *LINK_CHECKS}
 
 
@@ -35,6 +36,7 @@ def with_cluster(config: Config) -> Config:
             for key in keys.keys() - {"_target_"}:
                 raise InputError(f"cluster.{key} needs a cluster: leave out cluster=none")
             keys = {}
+        _refuse_anothers_keys(keys)
     return {"placement": {"name": USUAL_PLACEMENT}} | config | {"cluster": keys}
 
 
@@ -61,7 +63,8 @@ def split_changes(
     def is_clusters(name: str, field: str) -> bool:
         only_clusters = field in _FIELDS and field not in usual
         if cluster is not None and name in cluster:
-            of_nodes = field in settable(Node)  # Those are set for the subtasks on a host.
+            # A host's name also stands for the subtasks on it.
+            of_nodes = name in cluster.sites and field in settable(Node)
             return only_clusters if name in own else not of_nodes
         return only_clusters and name not in own
 
@@ -76,6 +79,17 @@ def split_changes(
 
 def needs_cluster(what: str) -> InputError:
     return InputError(f"{what} needs a cluster: add one, as in cluster.hosts=4 cluster.cores=8")
+
+
+def _refuse_anothers_keys(keys: Config) -> None:
+    for chosen in (x for x in _OPTIONS if _defaults(x)["_target_"] == keys.get("_target_")):
+        for key in sorted(keys.keys() - _defaults(chosen).keys()):
+            if owner := next((x for x in _OPTIONS if key in _defaults(x)), None):
+                advice = f"; set it for a tier, as in cluster.edge.{key}"
+                raise InputError(
+                    f"cluster.{key} is a key of cluster={owner}, not of {chosen}"
+                    + advice * (chosen == "fog" and owner == "uniform")
+                )
 
 
 def _implied(keys: Config) -> str:

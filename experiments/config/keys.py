@@ -6,6 +6,7 @@ from inspect import Parameter, signature
 from typing import Any
 
 from tupleflow.experiments.config.schema import GROUPS, NODES, SECTIONS, WORKLOADS, keys_of
+from tupleflow.models.cluster.hardware import HOST_CHECKS
 from tupleflow.models.errors import InputError, one_of, unknown
 
 Config = dict[str, Any]
@@ -68,4 +69,6 @@ def _unknown_at_the_top(key: str, config: Config) -> InputError:
     for section, keys in config.items():
         if section != key and isinstance(keys, dict) and key in keys:
             return InputError(f"unknown key {key!r}; did you mean '{section}.{key}'?")
+    if key in ("hosts", "bandwidth", *HOST_CHECKS):
+        return InputError(f"unknown key {key!r}; did you mean 'cluster.{key}'?")
     return unknown("key", key, keys_of("schema"))

@@ -82,15 +82,15 @@ class Names:
         """A host with a single link stands for that link."""
         for site in self._sites[name]:
             if len(near := self._near[site]) != 1:
-                keys = [f"{self._keys[site]}__{self._keys[other]}" for other in near]
+                in_tier = self._hosts[site].tier == name
+                ends = ((in_tier and self._hosts[at].tier) or self._keys[at] for at in near)
+                keys = list(dict.fromkeys(f"{name}__{end}" for end in ends))
                 raise InputError(f"{name!r} is no link, so name one of its links: {some(keys)}")
         return [link for site in self._sites[name] for link in self._near[site].values()]
 
     def _unknown(self, name: str) -> InputError:
         if not _BETWEEN.search(name):
-            known = some(list(dict.fromkeys(h.tier or h.name for h in self._hosts)), 8)
-            error = unknown("host or tier", name, self._sites)
-            return InputError(f"{error} The cluster has {known}") if "?" in str(error) else error
+            return unknown("host or tier", name, self._sites)
         keys = self._keys
         links = (f"{keys[a]}__{keys[b]}" for a, near in enumerate(self._near) for b in near)
         return unknown("link", name, links)

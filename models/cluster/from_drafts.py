@@ -41,7 +41,7 @@ class Hardware(Named):
         )
         if any(link.bandwidth for link in self.links):
             free = [_name(link) for link in self.links if not link.bandwidth]
-            self.say(free, "{} link(s) have no bandwidth, and so no limit (cluster.bandwidth)")
+            self.say(free, "No bandwidth is given for {} link(s), which by default means no limit")
         self.notes += [
             f"cluster.{field} is not used, as it only fills in what the file lacks."
             for field in of_hosts | of_links
