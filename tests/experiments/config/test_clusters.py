@@ -58,7 +58,8 @@ def test_another_number_of_hosts_keeps_the_sample_of_records():
     parts, config = Parts(), config_of("topology=wordcount", "cluster.hosts=2")
     estimates = parts.topology(config).estimates
     wider = parts.topology(with_hosts(config, 3))
-    assert wider.estimates is estimates and len(wider.cluster.machines) == 3
+    assert wider.estimates is estimates
+    assert len(wider.cluster.machines) == 3
 
 
 def test_a_sweep_repeats_its_runs_when_the_cluster_file_changes(cli):
@@ -86,4 +87,5 @@ def test_a_sweep_repeats_its_runs_when_the_cluster_file_changes(cli):
 )
 def test_a_mistake_is_told_in_one_line(cli, overrides, cause):
     status, _, error = cli(*JOB, *overrides.split())
-    assert status == 1 and cause in error and error.count("\n") == 1
+    assert (status, error.count("\n")) == (1, 1)
+    assert cause in error

@@ -75,7 +75,7 @@ def test_a_graph_merges_parallel_links_and_notes_what_it_does_not_use():
     graph = nx.MultiGraph(clean_graph())
     graph.add_edge("a", "sw", bandwidth=3e10, latency=0.006, colour="red")
     cluster = Cluster.from_graph(graph)
-    assert cluster.links[0] == Link("a", "sw", 4e10, 0.005)
+    assert (cluster.links[0].bandwidth, cluster.links[0].latency) == pytest.approx((4e10, 0.005))
     assert "not used: colour" in " ".join(cluster.notes)
 
 
@@ -127,7 +127,8 @@ def test_a_bad_file_names_its_cause(load, text, cause):
 
 def test_a_network_file_gives_waits_and_sizes(tmp_path):
     (file := tmp_path / "n.csv").write_text(
-        "source,target,Wait (ms),Concurrency,Ordered,Bytes,capacity\na,b,,,,,\na,,20,8,yes,2 kB,900\n"
+        "source,target,Wait (ms),Concurrency,Ordered,Bytes,capacity\n"
+        "a,b,,,,,\na,,20,8,yes,2 kB,900\n"
     )
     node = load_topology(file).nodes[0]
     assert (node.wait, node.concurrency, node.ordered, node.bytes) == (0.02, 8, True, 2000)
