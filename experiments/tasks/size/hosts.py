@@ -9,7 +9,7 @@ from tupleflow.experiments.tasks.size.groups import FULL
 from tupleflow.experiments.tasks.size.needs import Needs, Sizes
 from tupleflow.experiments.tasks.size.tester import Tester
 from tupleflow.models.cluster import Cluster
-from tupleflow.models.cluster.cluster import MOST_HOSTS
+from tupleflow.models.cluster.hardware import MOST_HOSTS
 from tupleflow.models.job import Job
 from tupleflow.models.placement.placement import NoRoomError
 from tupleflow.sim.output.numbers import digits
