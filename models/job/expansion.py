@@ -84,7 +84,8 @@ def joined(
     for each in inputs:
         sizes[each.operator.name] += each.size
         pairs[each.operator.name] += len(each.exchange_of) * len(each.receivers)
-    check_size(sizes)
+    why = " (over limited links, a router needs an edge from each host)" if by_host else ""
+    check_size(sizes, what="subtasks and edges" + why)
     check_size(pairs, _MOST_PAIRS, "pairs of a sender and a receiver")
     exchanges = [node for each in inputs for node in each.exchanges]
     edges = [edge for each in inputs for edge in each.edges()]

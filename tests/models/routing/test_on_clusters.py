@@ -201,10 +201,24 @@ def test_routers_keep_traffic_off_thin_links(router):
     assert planner.ledger.ror.max() == pytest.approx(0.8, rel=0.05)
 
 
+def test_the_lp_sends_over_a_link_only_what_a_host_cannot_keep():
+    planner = Planner(there_and_back().network_with(links=True), "lp")
+    planner.set_capacity(planner.network.index["work_0"], 0)
+    planner.admit([Flow(240, "in")])
+    assert load_of(planner, "work") == pytest.approx([0, 80, 80, 80])
+    assert load_of(planner, "host_0 -> switch") == pytest.approx(40 * BITS)
+
+
 def test_slices_that_would_take_too_long_are_refused(monkeypatch):
     monkeypatch.setattr(walker, "MOST_WALKED_ARCS", 1000)
     with pytest.raises(InputError, match="would look at 1,200 edges"):  # 240 slices, 1 + 4 edges
         plan(there_and_back().network_with(links=True), "lbr", [Flow(1, "in")])
+
+
+def test_a_job_too_wide_to_route_by_host_is_refused_with_the_cause():
+    job = Job().source("in", rate=1, parallelism=1500).sink("out", parallelism=3000)
+    with pytest.raises(InputError, match="a router needs an edge from each host"):
+        highest_rate(job.on(Cluster.uniform(700, bandwidth=1e9)))
 
 
 def test_a_network_that_hides_its_links_is_refused():
