@@ -7,6 +7,7 @@ from typing import Any
 
 from tupleflow.models.cluster.hardware import LINK_CHECKS, SWITCH, Host, Link
 from tupleflow.models.errors import InputError
+from tupleflow.models.names import plain
 from tupleflow.models.topologies.attributes import HOSTS, LINKS, Translator
 from tupleflow.models.topologies.draft import Draft
 from tupleflow.models.topologies.naming import Named
@@ -21,6 +22,9 @@ class Hardware(Named):
     def __init__(self, draft: Draft, of_hosts: Fields, of_links: Fields) -> None:
         super().__init__(draft, Translator(HOSTS), Translator(LINKS))
         self._used: set[str] = set()
+        for name, (_, data) in zip(self.names, draft.nodes, strict=True):
+            if any(plain(str(key)) == "count" and data[key] not in (1, "1", None) for key in data):
+                raise InputError(f"host {name!r} has a count, but a file lists each host by itself")
         nodes = dict(self.node_fields())
         links = [(self.names[a], self.names[b], own) for a, b, own in self.link_fields()]
         capacities = [own.pop("capacity") for *_, own in links if "capacity" in own]
@@ -30,7 +34,7 @@ class Hardware(Named):
                 "Give it a unit such as Mbit/s, or set cluster.bandwidth."
             )
         switches = self._switches(nodes, links, of_hosts)
-        if not links and len(nodes) > 1:
+        if not links:
             links = self._star(nodes, switches)
         self.hosts = [
             _host(name, own if name in switches else self._filled(own, of_hosts))
