@@ -87,10 +87,12 @@ def _dispatch(options: Namespace) -> int:
 
 def _run(composer: "Composer") -> int:
     from tupleflow.experiments.runs.single import run_once
-    from tupleflow.experiments.terminal.printing import run_text
 
     folder = composer.folder()
     result = run_once(composer, folder)
+    # Last, so that a mistake in the config is told before Numba is imported.
+    from tupleflow.experiments.terminal.printing import run_text
+
     print(f"{run_text(result, composer.master.show)}\n\nWritten to {folder}")
     if composer.master.hydra.sweeper.params:
         print("This is one run of the experiment: add -m for all of them.")
@@ -99,10 +101,11 @@ def _run(composer: "Composer") -> int:
 
 def _sweep(composer: "Composer") -> int:
     from tupleflow.experiments.sweeps.sweep import run_sweep
-    from tupleflow.experiments.terminal.printing import failures_text, sweep_text
 
     folder = composer.folder()
     sweep = run_sweep(composer, folder)
+    from tupleflow.experiments.terminal.printing import failures_text, sweep_text
+
     failed = sum(run.summary is None for run in sweep.runs)
     counts = {"done": len(sweep.runs) - sweep.reused - failed, "reused": sweep.reused}
     told = ", ".join(f"{n:,} {word}" for word, n in (counts | {"failed": failed}).items() if n)
