@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from tests.sim.small import random_cluster, random_wait
 from tupleflow import Job, Sources, simulate
 
 ANYWHERE = ["shuffle", "round_robin", "two_choices", "shortest_queue", "rescale", "global"]
@@ -42,10 +43,13 @@ class Case:
 
 
 def random_case(seed, delivery, overflows=("backpressure",), rows=100):
-    """Without a `delivery`, stations only slow down."""
+    """Without a `delivery`, stations only slow down. Odd seeds run on a cluster."""
     rng = random.Random(seed)
     pick = rng.choice
     job = Job(hosts=3, host_latency=pick([0, 0, 0.01]), chunk=pick([rows // 14, rows // 2, 8192]))
+
+    if clustered := seed % 2:
+        job = job.on(random_cluster(pick, 2 * rows), pick(["round_robin", "slots"]))
 
     def timing(**given):
         usual = {
@@ -58,6 +62,8 @@ def random_case(seed, delivery, overflows=("backpressure",), rows=100):
             "flush": pick([0, 0, 0.03]),
             "edge_capacity": pick([None, None, None, 3 * rows]),
         }
+        if clustered:
+            usual |= random_wait(pick, 3 / rows) | {"failover": pick([None, 0.1])}
         return usual | given
 
     frames = {name: _records(rng, rows, at * rows) for at, name in enumerate(["a", "b"])}
@@ -102,8 +108,11 @@ def random_case(seed, delivery, overflows=("backpressure",), rows=100):
         wanted["totals"] = wanted["out"].groupby("key", as_index=False)["total"].sum()
 
     network = job.pairwise_network
-    limited = [station.name for station in network.stations if station.capacity]
-    targets = [[*job.dag], job.host_names, [n.name for n in network.nodes], network.keys]
+    own = network.stations[: network.first_host]
+    limited = [station.name for station in own if station.capacity]
+    limited += [each.label for each in network.resources if each.capacity]
+    keys = network.keys[: len(own)]
+    targets = [[*job.dag], job.host_names, [n.name for n in network.nodes], keys]
     failures = [
         {"target": pick(limited), "slow": 5, "at": pick(TIMES), "down": pick(TIMES[1:])}
         if limited and (not delivery or rng.random() < 0.2)

@@ -1,14 +1,19 @@
-"""What must hold on any DAG, under any settings."""
+"""What must hold on any DAG, on any cluster, under any settings."""
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pytest import approx
 
-from tests.sim.small import assert_same, conserved
+from tests.sim.small import assert_same, conserved, random_cluster, random_wait
 from tupleflow import Edge, Flows, Network, Node, Routing, simulate
 from tupleflow.models.network.groupings import GROUPINGS
 from tupleflow.models.network.stations import OVERFLOWS, SERVICES
 
 capacities = st.sampled_from([None, 20, 50, 100, 400])
+
+
+def picker(draw):
+    return lambda choices: draw(st.sampled_from(choices))
 
 
 @st.composite
@@ -23,7 +28,10 @@ def networks(draw, overflows=(None,)):
 
     count = draw(st.integers(2, 6))
     ratios = st.sampled_from([1, 1, 0.5, 2, 1.3])
-    nodes = [Node(f"v{at}", ratio=draw(ratios), **station()) for at in range(count)]
+    nodes = [
+        Node(f"v{at}", ratio=draw(ratios), **station(), **random_wait(picker(draw), 0.03))
+        for at in range(count)
+    ]
     groupings = {label: draw(st.sampled_from(list(GROUPINGS))) for label in "ab"}
     edges = []
     for head in range(1, count):
@@ -47,8 +55,12 @@ def runs(draw, overflows=(None,), deliveries=None):
         "seed": draw(st.integers(0, 9)),
         "samples": 20,
     }
+    names = [station.name for station in network.stations]
+    if draw(st.booleans()):
+        options["cluster"] = random_cluster(picker(draw), 40)
+        names += ["host_0", "host_1", "host_2"]
     if deliveries:
-        targets = st.sampled_from([station.name for station in network.stations])
+        targets = st.sampled_from(names)
         times = st.sampled_from([0.05, 0.1, 0.25, 0.4])
         failure = st.fixed_dictionaries({"target": targets, "at": times, "down": times})
         options["failures"] = draw(st.lists(failure, max_size=3))
@@ -70,6 +82,13 @@ def test_tuples_are_conserved_and_no_buffer_overfills(options, duration):
         assert queue <= station.buffer
     for table in (result.nodes, result.edges):
         assert (table.ror.fillna(0) + table.stalled).between(-1e-9, 1 + 1e-9).all()
+    if "cluster" in options:
+        hosts, used = result.hosts.set_index("name"), result.nodes.groupby("host").cpu.sum()
+        free = {host.name: host.free_cores for host in options["cluster"].machines}
+        assert result.nodes.cpu.between(-1e-9, 1 + 1e-9).all()
+        for name, cores in used.items():
+            assert cores <= free[name] + 1e-6
+            assert cores == approx(hosts.ror[name] * free[name], abs=1e-6)
 
 
 @settings(max_examples=100)
