@@ -48,6 +48,10 @@ def plot_operator_graph(ax: Axes, result: Result, *, key: bool = True) -> None:
     """A job's operators in the colour of their busiest subtask, and the tuple/s between them."""
     operators, nodes, edges = result.operators, result.nodes, result.edges
     count = len(operators)
+    # The edges of a very wide job lead through exchanges, which count as their senders' operator.
+    into = edges[~edges["target"].isin(nodes["name"])].drop_duplicates("target")
+    senders = into["source"].map(nodes.set_index("name")["operator"])
+    nodes = pd.concat([nodes, pd.DataFrame({"name": into["target"], "operator": senders})])
     owner = pd.Index(operators["name"]).get_indexer(nodes["operator"])
     tails, heads = (owner[end] for end in _ends(nodes, edges))
     owned = (tails >= 0) & (heads >= 0) & (tails != heads)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # These send by every edge, or watch how many tuples are on each.
 _PAIRWISE = ("broadcast", "two_choices", "shortest_queue")
-_MOST_PAIRS = 50_000_000  # in exchanges, each of which has a counter
+_MOST_PAIRS = 50_000_000  # under `partial_key`, where each needs a counter
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,8 @@ def joined(
     pairs: Counter[str] = Counter()
     for each in inputs:
         sizes[each.operator.name] += each.size
-        pairs[each.operator.name] += len(each.exchange_of) * len(each.receivers)
+        if each.grouping == "partial_key":
+            pairs[each.operator.name] += len(each.exchange_of) * len(each.receivers)
     why = " (over limited links, a router needs an edge from each host)" if by_host else ""
     check_size(sizes, what="subtasks and edges" + why)
     check_size(pairs, _MOST_PAIRS, "pairs of a sender and a receiver")
@@ -106,11 +107,11 @@ class _Input:
         by_host: bool,
     ) -> None:
         self.operator, self.senders, self.receivers = operator, senders, receivers
-        self._grouping, self._host_latency = operator.grouping_from(upstream), host_latency
-        self._pointwise = self._grouping in ("forward", "rescale")
+        self.grouping, self._host_latency = operator.grouping_from(upstream), host_latency
+        self._pointwise = self.grouping in ("forward", "rescale")
         # Senders share an exchange if nothing tells their edges apart.
-        shared = not (self._pointwise or self._grouping in _PAIRWISE or operator.edge_capacity)
-        by_host |= bool(host_latency) or self._grouping == "local_or_shuffle"
+        shared = not (self._pointwise or self.grouping in _PAIRWISE or operator.edge_capacity)
+        by_host |= bool(host_latency) or self.grouping == "local_or_shuffle"
         alike: dict[str | None, list[str]] = defaultdict(list)
         for sender in senders if shared and len(receivers) > 1 else ():
             if sender.name not in apart:
@@ -135,7 +136,7 @@ class _Input:
         """A sender's flush and latency lie before its exchange, and the host latency behind it."""
         operator = self.operator
         edge = partial(Edge, output=operator.name)
-        own = partial(edge, grouping=self._grouping, capacity=operator.edge_capacity)
+        own = partial(edge, grouping=self.grouping, capacity=operator.edge_capacity)
         for at, sender in enumerate(self.senders):
             if (exchange := self.exchange_of.get(sender.name)) is not None:
                 yield edge(sender.name, exchange.name, operator.latency, operator.flush)

@@ -30,6 +30,7 @@ from tupleflow.models.network.stations import (
 if TYPE_CHECKING:
     import networkx as nx
 
+MOST_COUNTED_PAIRS = 4_000_000
 _AMOUNTS = ("capacity", "buffer", "rate", "tuples", "retention_tuples")
 S = TypeVar("S", bound=Station)
 
@@ -161,6 +162,13 @@ class Network:
     def exchanges(self) -> list[int]:
         """The nodes that stand for exchanges. They come after all others."""
         return [at for at, node in enumerate(self.nodes) if node.exchange is not None]
+
+    @cached_property
+    def counts_pairs(self) -> bool:
+        """Whether its exchanges join few enough senders and receivers to tell each pair apart."""
+        senders = Counter(self.heads if self.exchanges else ())
+        pairs = sum(senders[node] * len(self.out_edges[node]) for node in self.exchanges)
+        return pairs <= MOST_COUNTED_PAIRS
 
     @cached_property
     def stations(self) -> list[Node | Edge | Resource]:

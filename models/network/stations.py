@@ -8,6 +8,7 @@ from typing import Any
 from tupleflow.models.errors import InputError, number, one_of, whole
 from tupleflow.models.network.groupings import GROUPINGS
 from tupleflow.models.network.keys import Keys
+from tupleflow.models.units import amount
 
 OVERFLOWS = ("backpressure", "drop", "retransmit")
 SERVICES = ("exponential", "constant", "lognormal")
@@ -23,6 +24,14 @@ def _flag(value: object, what: str) -> bool:
     return one_of(value, ("true", "false", "1", "0"), what) in ("true", "1")
 
 
+def _with_unit(field: str, most: float) -> Callable[[Any, str], float]:
+    def check(value: Any, what: str) -> float:
+        value = amount(what, field, value) if isinstance(value, str) else value
+        return number(value, what, zero=True, most=most)
+
+    return check
+
+
 # How each field is checked, wherever it is set: on a station, an operator or a whole run.
 CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "capacity": partial(number, most=MOST_RATE),
@@ -35,14 +44,14 @@ CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "rate": partial(number, most=MOST_RATE),
     "tuples": partial(whole, zero=True),
     "gather": whole,
-    "bytes": partial(number, zero=True, most=4e9),
-    "wait": partial(number, zero=True, most=MOST_SECONDS),
+    "bytes": _with_unit("bytes", 4e9),
+    "wait": _with_unit("wait", MOST_SECONDS),
     "concurrency": partial(whole, most=MOST_CONCURRENCY),
     "ordered": _flag,
     "retention": partial(number, most=MOST_SECONDS),
     "retention_tuples": whole,
-    "latency": partial(number, zero=True, most=MOST_SECONDS),
-    "flush": partial(number, zero=True, most=MOST_SECONDS),
+    "latency": _with_unit("latency", MOST_SECONDS),
+    "flush": _with_unit("flush", MOST_SECONDS),
     "grouping": lambda value, what: one_of(value, GROUPINGS, what),
     "host": lambda value, _: str(value),
     "output": lambda value, _: str(value),

@@ -47,6 +47,8 @@ class TupleControls(Controls):
     def read(self, name: str) -> Reading:
         layout = self._arrays.layout
         if name not in layout.network and (pair := layout.network.find_pair(name)):
+            if not layout.network.counts_pairs:
+                raise InputError(f"the job has too many pairs of subtasks to count {name!r} alone")
             row = int(self.index.rows[len(layout.network.nodes) + pair[0]])
             return Reading(0, int(self._monitor.pairs()[row][pair[1]]), 0, 0, 0.0, 0.0)
         indices = layout.network.find(name)

@@ -112,7 +112,7 @@ class Monitor:
         """By the row of each edge into an exchange: its tuples so far to each receiver."""
         layout, counts = self._arrays.layout, self._arrays.state.pairs
         first_edge, found = len(layout.network.nodes), dict(self._earlier_pairs)
-        for edge, own in layout.pairs.items():
+        for edge, own in layout.pairs.items() if layout.network.counts_pairs else ():
             row = int(self.index.rows[first_edge + edge])
             found[row] = _added(found[row], counts[own]) if row in found else counts[own]
         return found

@@ -165,7 +165,7 @@ class RoutingTables:
         if (only := branches[0]).pairs >= 0:
             # Senders that go in turn start at different receivers.
             shared = self._counts[only.table]
-            turn = only.pairs // shared % shared
+            turn = only.pairs // (shared if network.counts_pairs else 1) % shared
             self._unwritten.append((only.table, only.pairs, 0, 0, turn, 0, more, ordinal, 0))
             return
         self._counts[first] = count

@@ -67,14 +67,7 @@ class StationTable:
         self.stations["special"] |= self.stations["host"] != 0
         self.sites, self.toward = ways(network, self.slot)
         self.pairs: dict[int, slice] = {}  # the counters of each edge into an exchange
-        self.pair_count = 0
-        for edge, head in enumerate(network.heads if network.exchanges else ()):
-            if network.nodes[head].exchange is not None:
-                first, self.pair_count = (
-                    self.pair_count,
-                    self.pair_count + len(network.out_edges[head]),
-                )
-                self.pairs[edge] = slice(first, self.pair_count)
+        self.pair_count = self._add_pairs()
         self.keys = np.concatenate(self._keys)
         self.node_at = np.array(
             [row.get("node", 0) for row in self._rows]
@@ -226,6 +219,18 @@ class StationTable:
             line = _delay_line(kernel.RETRY_LINE, index, defaults.retry_timeout, slot, ENDLESS)
             self._rows[slot]["retry_line"] = self._add(**line, node=fields["node"])
         return slot
+
+    def _add_pairs(self) -> int:
+        """Counters that nothing reads overlap, so that they take no memory to speak of."""
+        network, first, end, reserved = self.network, 0, 0, 0
+        for edge, head in enumerate(network.heads if network.exchanges else ()):
+            if network.nodes[head].exchange is not None:
+                receivers = len(network.out_edges[head])
+                read = network.counts_pairs or network.outputs[head][0].grouping == "partial_key"
+                first = end if read else max(first + 1, reserved)
+                self.pairs[edge], end = slice(first, first + receivers), max(end, first + receivers)
+                reserved = end if read else reserved
+        return end
 
     def _key_fields(self, keys: Keys | None) -> dict[str, Any]:
         if keys is None:

@@ -14,13 +14,13 @@ MOST_LISTED_PAIRS = 100_000  # of one exchange. A larger one lists only those th
 
 
 def in_pairs(edges: "pd.DataFrame", measured: Measurement) -> "pd.DataFrame":
-    """`edges` has the rows of `measured` as its index."""
+    """`edges` has the rows of `measured` as its index. Too many pairs stay in their exchanges."""
     import pandas as pd
 
     named = zip(measured.index.stations, measured.index.keys, strict=True)
     nodes = [(node, key) for node, key in named if isinstance(node, Node)]
     exchanges = [node.name for node, _ in nodes if node.exchange]
-    if not exchanges:
+    if not (exchanges and measured.index.network.counts_pairs):
         return edges.reset_index(drop=True)
     into, out_of = (edges[end].isin(exchanges) for end in ("target", "source"))
     parts, keys = [edges[~into & ~out_of]], {node.name: key for node, key in nodes}

@@ -66,7 +66,6 @@ def test_yaml_as_people_type_it(load):
         ("zipf: 0", "zipff: 0", "'count': unknown field of keys"),
         ("capacity: 500", "capacity: fast", "'split': capacity must be a number"),
         ("parallelism: 2", "parallelism: 1e9", "'split': parallelism .* at most 32,768"),
-        ("parallelism: ", "parallelism: 1000", "past the limit of 50,000,000.*'count'"),
         ("out:  ", "split:", "line 7: 'split' is given twice"),
         ("input: lines, ", "", "'split': needs an input"),
         ("rate: 400}", "rate: 400", "line 4"),

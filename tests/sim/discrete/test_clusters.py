@@ -157,7 +157,8 @@ def test_a_saturated_link_binds_and_holds_little(overflow):
     assert (summary["outcome"], summary["bottleneck"]) == ("overloaded", "a -> b")
     assert summary["throughput"] == approx(1000, rel=0.001)
     assert result.links.bytes_per_s[0] == approx(1e6, rel=0.02)
-    assert summary["in_flight"] < 2100 and conserved(summary)
+    assert summary["in_flight"] < 2100
+    assert conserved(summary)
     assert (summary["dropped"] > 0) == (overflow == "drop")
 
 
@@ -174,7 +175,8 @@ def test_a_job_that_crosses_one_saturated_link_twice_never_deadlocks(buffer):
 def test_a_full_receiver_holds_up_no_other_tuples_on_its_link():
     job = across(500, capacity=1).source("more", rate=500, hosts="a").sink("free", hosts="b")
     flows = simulate(job, cluster=two_hosts(8e7), duration=100).flows
-    assert flows.backlog[1] == 0 and flows.latency_mean[1] < 2e-4
+    assert flows.backlog[1] == 0
+    assert flows.latency_mean[1] < 2e-4
 
 
 @pytest.mark.parametrize("bandwidth", [None, 1e9])

@@ -119,3 +119,20 @@ def test_an_exchange_itself_cannot_fail(name):
     assert name in {*job().network.station_index, *job().network.keys}
     with pytest.raises(InputError, match="unknown node"):
         simulate(job(), failures=[{"target": name, "at": 1, "down": 1}])
+
+
+@pytest.mark.parametrize("grouping", ["round_robin", "partial_key"])
+def test_too_many_pairs_stay_in_their_exchange(grouping, monkeypatch):
+    def run():
+        return simulate(job(8, grouping=grouping).map("c", parallelism=3), duration=20)
+
+    counted = run()
+    monkeypatch.setattr("tupleflow.models.network.network.MOST_COUNTED_PAIRS", 50)
+    result = run()
+    assert (len(counted.edges), len(result.edges)) == (8 + 8 * 9 + 9 * 3, 8 + (8 + 9) + (9 + 3))
+    assert result.nodes.input_rate.tolist() == approx(counted.nodes.input_rate.tolist(), abs=0.5)
+
+
+def test_partial_key_has_a_limit_on_its_pairs():
+    with pytest.raises(InputError, match=r"past the limit of 50,000,000.*'b'"):
+        simulate(job(8000, grouping="partial_key"))

@@ -1,8 +1,8 @@
 """What must hold on any DAG, on any cluster, under any settings."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pytest import approx
 
 from tests.sim.small import assert_same, conserved, random_cluster, random_wait
 from tupleflow import Edge, Flows, Network, Node, Routing, simulate
@@ -88,7 +88,7 @@ def test_tuples_are_conserved_and_no_buffer_overfills(options, duration):
         assert result.nodes.cpu.between(-1e-9, 1 + 1e-9).all()
         for name, cores in used.items():
             assert cores <= free[name] + 1e-6
-            assert cores == approx(hosts.ror[name] * free[name], abs=1e-6)
+            assert cores == pytest.approx(hosts.ror[name] * free[name], abs=1e-6)
 
 
 @settings(max_examples=100)
