@@ -30,7 +30,9 @@ def expected_files(
         tables += _TABLES
         if config["failures"]:
             tables.append("failures")
-        if not isinstance(job := parts.topology(config), Network):
+        if (job := parts.topology(config)).cluster is not None:
+            tables += ["hosts", "links", "placement"]
+        if not isinstance(job, Network):
             from tupleflow.models.readers.flink import FlinkJob
 
             tables += ["operators", *(f"sink_{key}" for key in identifiers(job.dag))]

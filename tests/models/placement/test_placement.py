@@ -35,10 +35,8 @@ def test_a_slot_holds_one_subtask_of_each_operator():
 def test_no_placer_breaks_a_limit(placement):
     hosts = [Host("a", 1, slots=1), Host("b", 8, memory=5), Host("c", 2, slots=4, memory=100)]
     cluster = Cluster(hosts, [Link("a", "b"), Link("b", "c")])
-    found = placed(chain(1, 6, 6, memory=2), cluster, placement)
-    counts = Counter((name[:2], host) for name, host in found.items())
-    assert counts["m1", "b"] + counts["m2", "b"] == 2
-    assert all(counts[name, "a"] == 1 and counts[name, "c"] == 4 for name in ("m1", "m2"))
+    found = placed(chain(7, 7, memory=2), cluster, placement)
+    assert Counter(found[f"m1_{at}"] for at in range(7)) == {"a": 1, "b": 2, "c": 4}
 
 
 def test_hosts_fix_subtasks_and_allow_limits_them():
@@ -59,7 +57,7 @@ def test_brokers_and_store_nodes_get_hosts_of_their_own_and_take_no_slots():
 
 def test_a_network_runs_on_a_cluster():
     network = Network(
-        [Node("a", capacity=100, host="host_1"), Node("b", capacity=100)], [Edge("a", "b")]
+        [Node("a", capacity=100, rate=10, host="host_1"), Node("b", capacity=100)], [Edge("a", "b")]
     )
     result = simulate(network, cluster=Cluster.uniform(2, 1), engine="fluid")
     assert result.placement.host.tolist() == ["host_1", "host_0"]

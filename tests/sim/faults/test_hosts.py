@@ -39,7 +39,8 @@ def test_a_slow_operator_waits_longer_but_a_slow_host_does_not(target, rate):
     result = simulate(calls, cluster=Cluster.uniform(1, 4), failures=failures, duration=200)
     assert between(result, 24, 60) == approx(rate, rel=0.03)
     assert result.summary["outcome"] == "keeps_up"
-    assert result.operators.ror[1] == approx(0.5 + (target == "work") * 0.2, abs=0.01)
+    # Slowed, it is always busy for those 40 s, and for the 20 s that its backlog then takes.
+    assert result.operators.ror[1] == approx(0.5 + (target == "work") * 0.5 * 60 / 200, abs=0.01)
 
 
 def test_a_slow_link_is_fast_again_as_soon_as_it_recovers():
