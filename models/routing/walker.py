@@ -25,6 +25,10 @@ _ENDS = attrgetter("source", "destination")
 Search = Callable[..., int]
 
 
+class TooManyWalksError(InputError):
+    """The slices of a job would take too long to route."""
+
+
 class Walker(SlicingRouter):
     """Gives consecutive flows with the same source and destination to one compiled search.
 
@@ -93,7 +97,7 @@ class Walker(SlicingRouter):
         nodes = self.ledger.cache.nodes
         passed = nodes[walked[walked < len(nodes)]]
         if (arcs := times * int((passed["end"] - passed["first"]).sum())) > MOST_WALKED_ARCS:
-            raise InputError(
+            raise TooManyWalksError(
                 f"routing={self.options.name} would look at {arcs:,.0f} edges, past the limit of "
                 f"{MOST_WALKED_ARCS:,.0f}: each slice of this job spreads over many hosts, and on "
                 "from each of them. Use routing=local, or links with no bandwidth"

@@ -15,6 +15,7 @@ from tupleflow.models.routing.prices import Demand, prices_for
 from tupleflow.models.routing.programs.optimum import PROVEN, Search
 from tupleflow.models.routing.router import STATUSES, Decision, Proof, Router
 from tupleflow.models.routing.routers.balanced import Balanced
+from tupleflow.models.routing.walker import TooManyWalksError
 from tupleflow.models.workload import Flow
 
 if TYPE_CHECKING:
@@ -86,7 +87,15 @@ class Optimum(Router):
 
     def _or_better(self, flows: Sequence[Flow], found: Decision, proof: Proof) -> Decision:
         """A search that was cut short must not do worse than the on-line router."""
-        online = Balanced(self.ledger.draft(), self.options, self.rng).place(flows)
+        try:
+            online = Balanced(self.ledger.draft(), self.options, self.rng).place(flows)
+        except TooManyWalksError:
+            if all(found.routes):
+                return found
+            raise InputError(
+                f"the LP found no routes in routing.time_limit={self.options.time_limit:g} s: this "
+                "job spreads over too many hosts and links. Raise that limit, or use routing=local"
+            ) from None
 
         def merit(decision: Decision) -> tuple[float, float]:
             draft = self.ledger.draft()

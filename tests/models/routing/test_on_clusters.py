@@ -213,6 +213,8 @@ def test_slices_that_would_take_too_long_are_refused(monkeypatch):
     monkeypatch.setattr(walker, "MOST_WALKED_ARCS", 1000)
     with pytest.raises(InputError, match="would look at 1,200 edges"):  # 240 slices, 1 + 4 edges
         plan(there_and_back().network_with(links=True), "lbr", [Flow(1, "in")])
+    with pytest.raises(InputError, match="the LP found no routes"):
+        plan(there_and_back().network_with(links=True), "lp", [Flow(1, "in")], time_limit=1e-9)
 
 
 def test_a_job_too_wide_to_route_by_host_is_refused_with_the_cause():
