@@ -5,9 +5,8 @@ from bisect import bisect_left
 from collections.abc import Iterator
 
 from tupleflow.experiments.tasks.size.fitting import Fit, Fitter
-from tupleflow.experiments.tasks.size.groups import IDLE
 from tupleflow.experiments.tasks.size.needs import Needs, Sizes, changed
-from tupleflow.experiments.tasks.size.sizer import ONLY_FASTER, Sizer
+from tupleflow.experiments.tasks.size.sizer import Sizer
 from tupleflow.experiments.tasks.size.tester import Tester
 from tupleflow.models.errors import some
 from tupleflow.models.job import Job
@@ -15,6 +14,9 @@ from tupleflow.models.network.stations import Node, Resource
 from tupleflow.models.placement.placement import NoRoomError
 from tupleflow.sim.output.verdict import what_binds
 
+GAIN = 0.98  # Twice the hosts or subtasks help if they leave at most this share of a shortfall.
+_LATE, _LOSSY, _BEHIND, _UNFIT = range(4)  # the kinds of shortfall, the worst last
+_LIGHT = 0.5  # an ROR below which no other placement saves much waiting
 _GROWTH = (1, 1.3, 2, 4)  # of the least number of subtasks, to leave headroom...
 _FOR_LATENCY = (10, 50)  # ...and to shorten queues
 _ENOUGH = 3e8  # plain hops, for finding sizes that meet the target and again for lowering them
@@ -44,8 +46,9 @@ class ClusterSizer(Sizer):
     def least(self, sizes: Sizes) -> Sizes:
         """The runs may be four times as long as those that confirmed these sizes."""
         self._most_effort = self.finding(sizes).effort + 1
-        self._budget, subtasks = self.tester.spent + _ENOUGH, self.needs.subtasks(sizes)
-        self.fitter.shrink(subtasks)
+        self._budget, steps = self.tester.spent + _ENOUGH, self.fitter.steps_to(sizes)
+        sizes = steps[bisect_left(steps, True, 0, len(steps) - 1, key=self.meets)]
+        self.fitter.shrink(subtasks := self.needs.subtasks(sizes))
         smaller = [fit.sizes for fit in self.fitter.front() if fit.subtasks < subtasks]
         sizes = super().least(self._first_to_meet([*smaller, sizes]))
         if self.tester.spent > self._budget:
@@ -53,12 +56,12 @@ class ClusterSizer(Sizer):
         return sizes
 
     def shortfall(self, sizes: Sizes) -> tuple[int, float]:
-        """How far these sizes are from the target: the kind of miss, worst last, and its figure."""
+        """How far these sizes are from the target: the kind of miss, and its figure."""
         if not self._is_possible(sizes):
-            return 3, self.fitter.best().peak
+            return _UNFIT, self.fitter.best().peak
         found = self.finding(sizes)
-        kinds = {"p99": (0, "latency_p99"), "loss": (1, "dropped_share")}
-        kind, figure = kinds.get(str(found.missed), (2, "demand"))
+        kinds = {"p99": (_LATE, "latency_p99"), "loss": (_LOSSY, "dropped_share")}
+        kind, figure = kinds.get(str(found.missed), (_BEHIND, "demand"))
         return kind, found.result.summary[figure]
 
     def obstacle(self, sizes: Sizes) -> str:
@@ -67,8 +70,8 @@ class ClusterSizer(Sizer):
             return cause
         if error := self.fitter.fit(needs.least).error:
             return f"Keeping up takes {needs.listed(needs.least)}, which does not fit: {error}."
-        if fit.peak <= 2 * IDLE:
-            return ONLY_FASTER
+        if fit.peak < _LIGHT and self.shortfall(sizes)[0] == _LATE:
+            return f"No ROR is above {fit.peak:.0%}, so it takes faster subtasks or shorter delays."
         station, more = fit.busiest, ""
         assert station is not None
         if isinstance(station, Resource):
@@ -93,12 +96,16 @@ class ClusterSizer(Sizer):
         return list(filter(self._is_possible, fewer))
 
     def _candidates(self) -> Iterator[Fit]:
-        needs, ladder = self.needs, self.needs.ladder()
+        """Ever larger ones while that lowers the p99, and then what a search finds."""
+        last, p99 = 0, math.inf
         for factor in _GROWTH + _FOR_LATENCY * (self.tester.target.p99 is not None):
-            wanted = factor * needs.subtasks(needs.least)
-            at = bisect_left(ladder, wanted, hi=len(ladder) - 1, key=needs.subtasks)
-            yield self.fitter.evened(ladder[at])
-        self.fitter.improve()
+            yield (fit := self.fitter.evened(self.needs.grown(factor)))
+            if fit.subtasks >= 2 * last and (miss := self.shortfall(fit.sizes))[0] == _LATE:
+                if miss[1] > GAIN * p99:
+                    break
+                last, p99 = fit.subtasks, miss[1]
+        if self.fitter.best().peak >= _LIGHT:
+            self.fitter.improve()
         yield self.fitter.best()
         yield from self.fitter.front()[:1]
 

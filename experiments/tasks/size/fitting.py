@@ -23,6 +23,7 @@ from tupleflow.sim.autoscalers.groups import resized
 
 _WORK = 30_000  # stations that one search plans: about half a second...
 _FEWEST_PLANS = 30  # ...unless that leaves fewer candidates than this
+_STEP = 1.1  # the factor between one number of subtasks and the next
 _OVERHEAD = 100  # of a plan, in stations
 
 
@@ -61,15 +62,22 @@ class Fitter:
 
     def evened(self, sizes: Sizes) -> Fit:
         """The best of these sizes and their roundings up to whole rounds of the placer."""
-        fits = [self.fit(sizes)]
-        for kind in (0, 1):
-            each = zip(self._needs.groups, sizes, self._rounds, strict=True)
-            rounded = []
-            for group, size, rounds in each:
-                steps = range(-(-size // rounds[kind]) * rounds[kind], group.most + 1, rounds[kind])
-                rounded.append(next(filter(group.keeps_up, steps), size))
-            fits.append(self.fit(tuple(rounded)))
-        return min(fits, key=lambda each: each.rank)
+        rounded = (self._rounded(sizes, by_slot) for by_slot in (False, True))
+        return min(map(self.fit, [sizes, *rounded]), key=lambda each: each.rank)
+
+    def steps_to(self, sizes: Sizes) -> list[Sizes]:
+        """Ever larger sizes that end with these, and that keep most of their headroom."""
+        needs, steps = self._needs, [sizes]
+        limit = 1 - 0.75 * (1 - self.fit(sizes).peak)
+        factor = max(
+            (size / least for size, least in zip(sizes, needs.least, strict=True)), default=1
+        )
+        while (factor := factor / _STEP) > 1:
+            self.fit(grown := needs.grown(factor))  # It may join the front.
+            for at, size in enumerate(self._rounded(grown, by_slot=False)):
+                if size < sizes[at] and self.fit(smaller := changed(sizes, at, size)).peak <= limit:
+                    steps.append(sizes := smaller)
+        return steps[::-1]
 
     def front(self) -> list[Fit]:
         """Those that fit, by their subtasks, each with shorter queues than any before it."""
@@ -97,6 +105,14 @@ class Fitter:
         for step in self._rounds[at]:
             found |= {(size - 1) // step * step, (size // step + 1) * step}
         return sorted(filter(self._needs.groups[at].keeps_up, found - {size}))
+
+    def _rounded(self, sizes: Sizes, by_slot: bool) -> Sizes:
+        rounded = []
+        for group, size, rounds in zip(self._needs.groups, sizes, self._rounds, strict=True):
+            step = rounds[by_slot]
+            multiples = range(math.ceil(size / step) * step, group.most + 1, step)
+            rounded.append(next(filter(group.keeps_up, multiples), size))
+        return tuple(rounded)
 
     def _explore(self, key: Callable[[Fit], tuple[float, ...]], below: Callable[[], float]) -> None:
         """Plan the neighbours of the best first, if their subtasks are `below` a limit."""

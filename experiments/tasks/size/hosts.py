@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from dataclasses import replace
 
-from tupleflow.experiments.tasks.size.cluster_sizer import ClusterSizer
+from tupleflow.experiments.tasks.size.cluster_sizer import GAIN, ClusterSizer
 from tupleflow.experiments.tasks.size.groups import FULL
 from tupleflow.experiments.tasks.size.needs import Needs, Sizes
 from tupleflow.experiments.tasks.size.tester import Tester
@@ -15,7 +15,6 @@ from tupleflow.models.placement.placement import NoRoomError
 from tupleflow.sim.output.numbers import digits
 
 _IN_TURN = 6  # counts above the lower bound that are all tried, before the steps grow
-_GAIN = 0.98  # Twice the hosts are a help if they leave at most this share of the shortfall.
 
 
 class HostSearch:
@@ -101,4 +100,4 @@ class HostSearch:
         if half is None or hosts < least + _IN_TURN:
             return False
         kind, figure = self.sizer(half).shortfall(self._firsts[half])
-        return self.sizer(hosts).shortfall(self._firsts[hosts]) >= (kind, _GAIN * figure)
+        return self.sizer(hosts).shortfall(self._firsts[hosts]) >= (kind, GAIN * figure)

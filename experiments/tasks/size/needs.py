@@ -1,8 +1,10 @@
 """What a job needs at the least, by arithmetic, wherever its subtasks are placed."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property
 
 from tupleflow.experiments.runs.run import Run
 from tupleflow.experiments.tasks.size.groups import FULL, Group
@@ -55,6 +57,7 @@ class Needs:
         parts = (name.rpartition("_") for name in self._named)
         return 1 + max((int(n) for own, _, n in parts if own == stem and n.isdecimal()), default=0)
 
+    @cached_property
     def ladder(self) -> list[Sizes]:
         """Ever larger sizes. Each step is the one that saves the most delay for each subtask."""
         ladder, ahead = [self.least], [options[:0:-1] for options in self.options]
@@ -68,6 +71,11 @@ class Needs:
                 best = max((at for at, left in enumerate(ahead) if left), key=saving)
                 ladder.append(changed(ladder[-1], best, ahead[best].pop()))
         return ladder
+
+    def grown(self, factor: float) -> Sizes:
+        """The step of the ladder with this many times the least subtasks, or else its last."""
+        ladder, wanted = self.ladder, factor * self.subtasks(self.least)
+        return ladder[bisect_left(ladder, wanted, hi=len(ladder) - 1, key=self.subtasks)]
 
     def overloaded(self) -> str | None:
         """Why some operator keeps up at no size."""

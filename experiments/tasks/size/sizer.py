@@ -11,8 +11,6 @@ from tupleflow.models.errors import InputError
 from tupleflow.models.job import Job
 from tupleflow.sim.autoscalers.groups import resized
 
-ONLY_FASTER = "Its subtasks are nearly idle, so only faster ones or shorter delays would help."
-
 
 class Sizer:
     """Start where arithmetic says that each operator keeps up. Add subtasks where they save the
@@ -26,7 +24,7 @@ class Sizer:
 
     def first(self) -> Sizes:
         """Sizes that meet the target, or else those that come nearest."""
-        return self._first_to_meet(self.needs.ladder())
+        return self._first_to_meet(self.needs.ladder)
 
     def least(self, sizes: Sizes) -> Sizes:
         """From sizes that meet the target."""
@@ -56,7 +54,7 @@ class Sizer:
         }
         name = max(rors, key=lambda each: rors[each])
         if rors[name] <= 2 * IDLE:
-            return ONLY_FASTER
+            return "Its subtasks are nearly idle, so only faster ones or shorter delays would help."
         return needs.overloaded() or f"The ROR of {name} cannot be brought below {rors[name]:.0%}."
 
     def _is_possible(self, sizes: Sizes) -> bool:
