@@ -12,6 +12,7 @@ from tupleflow.models.errors import some
 from tupleflow.models.job import Job
 from tupleflow.models.network.stations import Node, Resource
 from tupleflow.models.placement.placement import NoRoomError
+from tupleflow.sim.output.numbers import digits
 from tupleflow.sim.output.verdict import what_binds
 
 GAIN = 0.98  # Twice the hosts or subtasks help if they leave at most this share of a shortfall.
@@ -76,7 +77,9 @@ class ClusterSizer(Sizer):
         assert station is not None
         if isinstance(station, Resource):
             where = what_binds({"bottleneck": station.label, "binds": station.kind})
-            if kept := self._kept_at(sizes, station):
+            if station.kind == "cores" and needs.cores >= (cores := self._cores()):
+                more = f" The load takes {digits(needs.cores)} cores, of {digits(cores)} in all."
+            elif kept := self._kept_at(sizes, station):
                 more = f" It serves {some(kept)}, whose parallelism task=size does not change."
         else:
             where = (station.operator if isinstance(station, Node) else None) or station.name
@@ -108,6 +111,11 @@ class ClusterSizer(Sizer):
             self.fitter.improve()
         yield self.fitter.best()
         yield from self.fitter.front()[:1]
+
+    def _cores(self) -> float:
+        """Of the whole cluster, at the speed of its fastest."""
+        hosts = self.job.cluster.machines if self.job.cluster else []
+        return sum(x.free_cores * x.core_speed for x in hosts) / max(x.core_speed for x in hosts)
 
     def _demand(self, sizes: Sizes) -> float:
         return self._findings[sizes][0].result.summary["demand_high"] or math.inf

@@ -107,10 +107,10 @@ def test_the_peak_is_what_must_fit(task):
 
 @pytest.fixture
 def on_two_hosts(task, desk):
-    def size(operators, host=(), link=()):
+    def size(operators, cluster):
         (desk / "two.py").write_text(
             "from tupleflow import Cluster\n"
-            f"def make(): return Cluster.uniform(2, **{ {**dict(host), **dict(link)} })"
+            f"def make(): return Cluster.uniform(2, **{cluster})"
         )
         return task("size", operators, FLUID, "cluster=custom", "cluster._target_=two.make")
 
@@ -125,7 +125,7 @@ def test_a_fixed_cluster_has_its_own_speed(on_two_hosts):
 @pytest.mark.parametrize(
     ("cluster", "cause"),
     [
-        ({"cores": 2}, "the CPU of host_"),
+        ({"cores": 2}, "5.5 cores, of 4 in all"),
         ({"slots": 2}, "too few slots"),
         ({"memory": 2}, "too little memory"),
         ({"bandwidth": 1e6}, "the link host_0 -> switch"),
