@@ -43,6 +43,7 @@ _NOT_COPIED = {
     "keys": "it never changes",
     "sites": "it never changes",
     "toward": "it never changes",
+    "cluster": "it is no array",
 }
 _COPIED = [name for name in KernelState._fields if name not in _NOT_COPIED]
 # Fields of a station that a rollback leaves alone: what users and failures have set, and chance.
@@ -146,6 +147,7 @@ class Arrays:
             trees=self.layout.trees.copy(),
             sites=self.layout.sites,
             toward=self.layout.toward,
+            cluster=True if network.cluster or self.layout.wait_rooms else None,
         )
         self.reserve(_FIRST_POOL)
         rebuild(self.state, now)

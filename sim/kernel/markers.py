@@ -5,7 +5,15 @@ from tupleflow.models.ticks import END
 from tupleflow.sim.kernel.links import transmit
 from tupleflow.sim.kernel.pool import allocate, append, release
 from tupleflow.sim.kernel.service import stamp, start
-from tupleflow.sim.kernel.state import INBOX, MARKER, SINK, WAIT_ROOM, WATERMARK, KernelState
+from tupleflow.sim.kernel.state import (
+    INBOX,
+    MARKER,
+    SINK,
+    WAIT_ROOM,
+    WATERMARK,
+    KernelState,
+    on_cluster,
+)
 from tupleflow.sim.kernel.waits import enter_room
 
 
@@ -62,10 +70,11 @@ def queue_marker(state: KernelState, slot: int, now: int) -> None:
     station = state.stations[slot]
     if station.low == END and state.stations[station.retry_line].held != 0:
         return  # Tuples still wait for a retry. The last of them calls this again.
-    if station.kind == INBOX:
+    if on_cluster(state) and station.kind == INBOX:
         if station.ahead == 0:
             _begin_round(state, slot, now)
-    elif station.kind == WAIT_ROOM:  # It follows all tuples that wait, though later ones may pass.
+    elif on_cluster(state) and station.kind == WAIT_ROOM:
+        # It follows all the tuples that wait now, though later ones may pass it.
         ready = max(now, station.latest + station.reorders) if station.head != 0 else now
         enter_room(state, slot, _marker(state, station.low), ready)
     else:

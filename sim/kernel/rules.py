@@ -39,6 +39,8 @@ from tupleflow.sim.kernel.state import (
     SINK,
     WAIT_ROOM,
     KernelState,
+    is_special,
+    on_cluster,
 )
 from tupleflow.sim.kernel.waits import begin_wait, end_wait
 
@@ -57,13 +59,13 @@ def fire(state: KernelState, slot: Int, now: int, first_flow: int) -> None:
             copies, output, branch = station.copies, station.output, station.branch
         elif slot >= first_flow:
             copies, output = 1, _arrive(state, station, np.uint32(slot - first_flow))
-        elif rarely(station.special):
-            if station.kind == LINK:
+        elif is_special(state, station):
+            if on_cluster(state) and station.kind == LINK:
                 slot = _cross(state, slot, now)
                 if slot == 0:
                     return
                 continue
-            if station.kind == CORES:
+            if on_cluster(state) and station.kind == CORES:
                 slot = _end_computing(state, slot, now)
                 station = state.stations[slot]
             copies, output, branch = _finish_special(state, slot, now)
@@ -93,7 +95,7 @@ def fire(state: KernelState, slot: Int, now: int, first_flow: int) -> None:
             due = NEVER
             if rarely(station.kind == RETRY_LINE) and state.stations[station.behind].low == END:
                 queue_marker(state, station.behind, now)
-        if rarely(station.special):
+        if on_cluster(state) and station.special:
             if due != station.due:
                 schedule(state, slot, due)
             slot = _freed(state, station, now)
@@ -227,7 +229,7 @@ def _finish_special(state: KernelState, slot: int, now: int) -> tuple[int, int, 
         return _GONE if pass_marker(state, slot, now) else _STAYS, 0, 0
     if station.kind == RETRY_LINE:
         return 1, EXIT, head.table
-    if station.kind == WAIT_ROOM:
+    if on_cluster(state) and station.kind == WAIT_ROOM:
         end_wait(station, head)
         return head.amount, head.table, 0
     if rarely(expired(station, head, now)) and not head.outboxed:
@@ -245,7 +247,7 @@ def _finish_special(state: KernelState, slot: int, now: int) -> tuple[int, int, 
         note_served(state, station, head, now)
     if station.gather != 0 and not own_result:
         copies = int(completes_quorum(state, slot, head.root))
-    if station.wait_room != 0:
+    if on_cluster(state) and station.wait_room != 0:
         room, head.amount = state.stations[station.wait_room], copies
         begin_wait(state, station.wait_room, pop(state, station, now), now + room.upcoming, now)
         draw_service(room)
@@ -295,7 +297,7 @@ def _hand_over(
             described.sent += 1
             state.pairs[described.table + chosen.ordinal] += 1
         if not full:
-            if not rarely(receiver.kind == INBOX):
+            if not (on_cluster(state) and receiver.kind == INBOX):
                 _admit(state, chosen.target, item, now)
             else:
                 count_in(receiver, now)
@@ -333,7 +335,7 @@ def _blocks(receiver: Record) -> bool:
 def _admit(state: KernelState, slot: int, item: int, now: int) -> None:
     station = state.stations[slot]
     count_in(station, now)
-    if rarely(station.special):
+    if is_special(state, station):
         stamp(state, station, item, now)
     if append(state, station, item):
         start(state, slot, now)

@@ -16,6 +16,8 @@ from tupleflow.sim.kernel.state import (
     MARKER,
     SERVER,
     KernelState,
+    is_special,
+    on_cluster,
 )
 from tupleflow.sim.kernel.waits import line_up
 
@@ -32,7 +34,9 @@ def start(state: KernelState, slot: int, now: int) -> None:
         station.carry = 0.0
         draw_service(station)
     due = head_due(state, slot, now)
-    if not rarely(due == station.due):  # On a shared host it has no event of its own.
+    if not (
+        on_cluster(state) and due == station.due
+    ):  # On a shared host it has no event of its own.
         schedule(state, slot, due)
 
 
@@ -41,21 +45,21 @@ def head_due(state: KernelState, slot: Int, now: int) -> Int:
     """Begin the service of the head, or its wait in a line, and return the station's next event."""
     station = state.stations[slot]
     length = station.upcoming
-    if rarely(station.special):
+    if is_special(state, station):
         head = state.pool[station.head]
         if station.kind != SERVER:
-            if station.reorders:
+            if on_cluster(state) and rarely(station.reorders):
                 line_up(state.pool, station.head)
             return max(now, head.ready + station.stood)
-        if station.down:
+        if rarely(station.down):
             return NEVER
-        if head.table == MARKER:
+        if rarely(head.table == MARKER):
             return now
-        if station.exhausted:
+        if on_cluster(state) and station.exhausted:
             return NEVER
         if station.content:
             length = np.int64(min(length * state.records[head.record].cost, _LONGEST_SERVICE))
-        if station.host != 0 and station.mean != 0:
+        if on_cluster(state) and station.host != 0 and station.mean != 0:
             take_core(state, slot, length, now)
             draw_service(station)
             return NEVER

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tupleflow.models.jit import Rows
+from tupleflow.models.jit import Record, Rows, inlined, rarely
 
 ENDLESS = 2**32 - 1  # the room of a station with no limit
 
@@ -270,6 +270,21 @@ class KernelState(NamedTuple):
     trees: Rows
     sites: Rows
     toward: Rows  # the slot of the first link from one junction to another
+    cluster: bool | None = None  # see `on_cluster`
+
+
+@inlined
+def on_cluster(state: KernelState) -> bool:
+    """Whether there may be hosts, links or waits.
+
+    Speed trick: None has a type of its own, so a run without them gets a loop without them.
+    """
+    return state.cluster is not None
+
+
+@inlined
+def is_special(state: KernelState, station: Record) -> bool:
+    return bool(station.special if on_cluster(state) else rarely(station.special))
 
 
 def zeroed(kind: np.dtype[np.void], length: int) -> Rows:
