@@ -9,7 +9,7 @@ from tupleflow.sim.kernel.arrivals import pass_arrival
 from tupleflow.sim.kernel.hosts import work_left
 from tupleflow.sim.kernel.loop import run_events
 from tupleflow.sim.kernel.service import unserved
-from tupleflow.sim.kernel.state import FLOW, KernelState
+from tupleflow.sim.kernel.state import FLOW, KernelState, on_cluster
 from tupleflow.sim.kernel.waits import waited
 from tupleflow.sim.metrics.counters import (
     ALIVE,
@@ -68,7 +68,7 @@ def _read(state: KernelState, role: Record, now: int, reading: Rows) -> None:
     reading[ENTERED] = station.served + reading[HELD]
     reading[DROPPED] = station.dropped + state.stations[station.inbox].dropped
     reading[RETRANSMITTED] = station.retransmitted
-    if station.wait_room != 0:
+    if on_cluster(state) and station.wait_room != 0:
         # It is as busy as the fuller of its CPU and its places for concurrent tuples.
         room = state.stations[station.wait_room]
         waits, area = waited(room, now), _area(room, now)
@@ -86,7 +86,7 @@ def _read(state: KernelState, role: Record, now: int, reading: Rows) -> None:
 @inlined
 def _service_times(state: KernelState, station: Record, now: int) -> tuple[Int, Int]:
     """The time in service so far, and the part of it on a core."""
-    if station.computing:
+    if on_cluster(state) and station.computing:
         now = max(now, state.control[0].paused_until)
         return station.busy + now, station.cpu - work_left(state, station, now)
     busy = station.busy - unserved(state, station, now)
@@ -118,7 +118,7 @@ def read_stations(state: KernelState, now: int, roles: Rows, bases: Rows, readin
     for role in roles:
         reading = readings[role.row]
         _read(state, role, now, reading)
-        if role.host_row != 0:
+        if on_cluster(state) and role.host_row != 0:
             host = readings[role.host_row]
             host[BUSY] += reading[CPU] * role.per_core
             host[ALONE] += reading[CPU] * role.per_core

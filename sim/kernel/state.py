@@ -32,7 +32,8 @@ def _record(fields: dict[str, str], size: int | None = None) -> np.dtype[np.void
     return kind
 
 
-# A station's index is also its slot in the calendar. What every hop touches comes first.
+# A station's index is also its slot in the calendar. Speed trick: a plain hop touches only its
+# first two cache lines, and a stall or a sample only the first three, which end at `round`.
 STATION = _record(
     {
         "head": "u4",
@@ -67,26 +68,26 @@ STATION = _record(
         "copies": "u4",
         "output": "u4",
         "branch": "u4",
-        "flow": "u4",  # at a journalled node, that of the latest tuple
+        "dropped": "i8",
+        "retransmitted": "i8",
+        "outbox": "i8",
+        "paused": "i8",  # time in pauses of the whole job, unless stalled; counted when one starts
         # On a cluster, and around a wait.
         "host": "u4",  # whose cores it shares
-        "leaf": "u4",  # its place in that host's tree
-        "site": "u4",  # where it is; for a link, where it leads
-        "size": "u4",  # bytes of what it sends
         "inbox": "u4",
         "wait_room": "u4",
-        "pending": "u4",  # at an inbox, what is in flight to it; at a wait room, unfinished waits
         "computing": "?",
         "exhausted": "?",  # its wait room is full
         "reorders": "?",
         "round": "?",  # at an inbox, it flips with each watermark
+        "leaf": "u4",  # its place in its host's tree
+        "site": "u4",  # where it is; for a link, where it leads
+        "size": "u4",  # bytes of what it sends
+        "pending": "u4",  # at an inbox, what is in flight to it; at a wait room, unfinished waits
         "finish": "f8",  # of its service, by its host's clock
         "cpu": "i8",  # `busy` without the wait for a core
         "latest": "i8",  # the last end of a wait or a transmission; an inbox's next watermark
-        "dropped": "i8",
-        "retransmitted": "i8",
         "sigma": "f8",  # of lognormal service
-        "outbox": "i8",
         "key_salt": "u8",  # for drawing the keys of incoming tuples
         "first_key": "u4",
         "key_count": "u4",
@@ -109,9 +110,9 @@ STATION = _record(
         "low": "i8",  # the least watermark of its inputs
         "watermark": "i8",  # the last one that it has passed on
         "wake_at": "i8",
-        "paused": "i8",  # time in pauses of the whole job, unless stalled; counted when one starts
+        "flow": "u4",  # at a journalled node, that of the latest tuple
     },
-    size=448,  # an odd number of cache lines spreads stations over all cache sets
+    size=384,
 )
 
 TUPLE = _record(
