@@ -27,6 +27,14 @@ LINKS: dict[str, Any] = {"bandwidth": 1e8, "latency": 50e-6}
 _SIMGRID_OPTIONS = ("--cfg=network/model:CM02", "--cfg=network/crosstraffic:0")
 
 
+class _Answers(Row):
+    """Two simulators' answers to one question. Neither is better for being larger."""
+
+    @property
+    def ratio(self) -> None:
+        return None
+
+
 def pipeline(width: int) -> Job:
     """The model of `simgrid_pipeline.cpp`, at a width of 8."""
     subtasks = {"parallelism": width, "capacity": CAPACITY}
@@ -62,7 +70,7 @@ def _race(program: Path | None, linked: bool, scale: float, seed: int) -> Iterat
     speeds = interleaved({name: partial(speed, name) for name in runs})
     name, peer = f"pipeline {'with' if linked else 'without'} links", "SimGrid" * bool(program)
     yield Row(name, "python", speeds["ours"], "M hops/CPU-s", peer, speeds.get(peer))
-    yield Row(name, "python", latencies["ours"], "ms mean latency", peer, latencies.get(peer))
+    yield _Answers(name, "python", latencies["ours"], "ms mean latency", peer, latencies.get(peer))
 
 
 def _ours(linked: bool, seconds: float, seed: int) -> tuple[float, float]:
