@@ -17,7 +17,7 @@ from tupleflow.version import __version__
 if TYPE_CHECKING:
     from tupleflow.experiments.config.composer import Composer
 
-_INTERRUPTED = 130
+_INTERRUPTED, _BROKEN_PIPE = 130, 141
 _GRACE = 0.7  # s for the main thread to tidy up after Ctrl-C
 
 
@@ -32,6 +32,10 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         status = command(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:  # As under `| head`. Python would flush once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = _BROKEN_PIPE
     except KeyboardInterrupt:
         print("tupleflow: interrupted", file=sys.stderr)
         status = _INTERRUPTED
@@ -56,7 +60,7 @@ def command(arguments: list[str]) -> int:
             raise InputError(f"unknown option {flag}: write KEY=VALUE, or see --help")
         return _dispatch(options)
     except Exception as error:
-        if os.environ.get("HYDRA_FULL_ERROR") == "1":
+        if isinstance(error, BrokenPipeError) or os.environ.get("HYDRA_FULL_ERROR") == "1":
             raise
         print(f"tupleflow: {explain(error)}", file=sys.stderr)
         return 1

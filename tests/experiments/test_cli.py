@@ -171,3 +171,13 @@ def test_help_names_every_key(cli):
         *(key for value in config.values() if isinstance(value, dict) for key in value),
     }
     assert {key for key in keys if not re.search(rf"\b{key}\b", out)} == set()
+
+
+@pytest.mark.parametrize("option", ["--version", "--help"])
+def test_a_reader_that_has_gone_is_no_error_to_print(option):
+    reading, writing = os.pipe()
+    os.close(reading)
+    arguments = [sys.executable, "-m", "tupleflow.experiments", option]
+    done = subprocess.run(arguments, stdout=writing, stderr=subprocess.PIPE, check=False)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (141, b"")
