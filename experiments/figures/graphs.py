@@ -23,7 +23,7 @@ _CALLOUTS = 3
 
 def plot_network(ax: Axes, result: Result, *, key: bool = True) -> None:
     """Nodes and edges in the colour of their ROR. If there are many, the busiest are named."""
-    nodes, edges = result.nodes, result.edges
+    nodes, edges = _with_exchanges(result), result.edges
     names, ror = nodes["name"].to_numpy(object), nodes["ror"].to_numpy(float)
     tails, heads = _ends(nodes, edges)
     layers = arrange(len(nodes), tails, heads)
@@ -46,12 +46,8 @@ def plot_network(ax: Axes, result: Result, *, key: bool = True) -> None:
 
 def plot_operator_graph(ax: Axes, result: Result, *, key: bool = True) -> None:
     """A job's operators in the colour of their busiest subtask, and the tuple/s between them."""
-    operators, nodes, edges = result.operators, result.nodes, result.edges
+    operators, nodes, edges = result.operators, _with_exchanges(result), result.edges
     count = len(operators)
-    # The edges of a very wide job lead through exchanges, which count as their senders' operator.
-    into = edges[~edges["target"].isin(nodes["name"])].drop_duplicates("target")
-    senders = into["source"].map(nodes.set_index("name")["operator"])
-    nodes = pd.concat([nodes, pd.DataFrame({"name": into["target"], "operator": senders})])
     owner = pd.Index(operators["name"]).get_indexer(nodes["operator"])
     tails, heads = (owner[end] for end in _ends(nodes, edges))
     owned = (tails >= 0) & (heads >= 0) & (tails != heads)
@@ -76,6 +72,17 @@ def plot_operator_graph(ax: Axes, result: Result, *, key: bool = True) -> None:
             _write(ax, f"{digits(rate)}/s", point, 6, va="bottom", color=MUTED)
     if key:
         _key(ax, ror)
+
+
+def _with_exchanges(result: Result) -> pd.DataFrame:
+    """The edges of a very wide job lead through exchanges, which count as nodes of their senders'
+    operator."""
+    nodes, edges = result.nodes, result.edges
+    into = edges[~edges["target"].isin(nodes["name"])].drop_duplicates("target")
+    if into.empty:
+        return nodes
+    senders = into["source"].map(nodes.set_index("name")["operator"])
+    return pd.concat([nodes, pd.DataFrame({"name": into["target"], "operator": senders})])
 
 
 def _ends(nodes: pd.DataFrame, edges: pd.DataFrame) -> tuple[Ints, Ints]:

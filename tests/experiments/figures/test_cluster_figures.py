@@ -108,3 +108,12 @@ def test_after_a_failover_each_bar_is_what_its_host_used(ax):
 def test_a_run_without_a_cluster_says_so(ax, plot):
     plot(ax, planned(None))
     assert texts(ax) == ["This run has no cluster."]
+
+
+def test_a_job_too_wide_for_pairs_is_drawn_through_its_exchanges(ax, monkeypatch):
+    monkeypatch.setattr("tupleflow.models.network.network.MOST_COUNTED_PAIRS", 50)
+    job = Job().source("in", rate=100, parallelism=9).map("a", capacity=200, parallelism=9)
+    result = simulate(job, cluster=Cluster.uniform(3), duration=1)
+    assert len(result.edges) == 9 + 9
+    figures.plot_network(ax, result)
+    assert any(text.startswith("a_") for text in texts(ax))
