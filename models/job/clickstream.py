@@ -114,7 +114,10 @@ def lambda_architecture(
         operators[f"find_{name}"] = counter | feed | bolt
         operators[name] = {"kind": "sink", "input": f"find_{name}", "hosts": "web"}
     hosts = _hosts("supervisor", supervisors)
-    return Job.from_dict({"operators": operators, "hosts": hosts, "notes": [_ASSUMED]})
+    made_up = [*hosts, *operators["log"]["hosts"], "web", "hadoop"]
+    return Job.from_dict(
+        {"operators": operators, "hosts": hosts, "made_up_hosts": made_up, "notes": [_ASSUMED]}
+    )
 
 
 def _hosts(kind: str, count: int) -> list[str]:

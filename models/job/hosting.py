@@ -21,36 +21,44 @@ class Running:
 
 
 class Hosting:
-    """`names` are the hosts of operators without their own. On a cluster, none stands for all."""
+    """`names` are the hosts of operators without their own. On a cluster, none stands for all,
+    and its hosts stand in for those `made_up` names that it lacks."""
 
     def __init__(
-        self, dag: Mapping[str, Operator], deployment: Deployment | None, names: Sequence[str]
+        self,
+        dag: Mapping[str, Operator],
+        deployment: Deployment | None,
+        names: Sequence[str],
+        made_up: Sequence[str],
     ) -> None:
         self._dag, self._cluster = dag, deployment.cluster if deployment else None
         self._placer = PLACERS[deployment.placer if deployment else "round_robin"]
-        self._stand_ins: dict[str, Host] = {}  # for the names that an operator has made up
+        self._stand_ins: dict[str, Host] = {}  # for made-up names
         self._pinned: dict[str, Host] = {}
         self._groups: dict[str, Group] = {}
         cluster = self._cluster
         if cluster is None:
             usual = [Host(name, 1) for name in names]
         else:
-            usual = cluster.among(names, "the job") if names else cluster.machines
+            self._stand_in(made_up, cluster.machines)
+            usual = self._among(names, "the job") if names else cluster.machines
         for name, operator in dag.items():
             if operator.beside is not None or operator.hosts == (DURABLE,):
                 continue
             whose, hosts = f"operator {name!r}", usual
             if cluster is not None:
-                hosts = cluster.among(operator.allow, whose) if operator.allow else usual
-                for label in operator.made_up_hosts:
-                    if label not in cluster.sites and label not in self._stand_ins:
-                        self._stand_ins[label] = hosts[len(self._stand_ins) % len(hosts)]
+                hosts = self._among(operator.allow, whose) if operator.allow else usual
+                self._stand_in(operator.made_up_hosts, hosts)
             own = [self._host(label, whose) for label in operator.hosts]
             self._pinned |= zip(operator.subtasks, cycle(own), strict=False)
             memory = operator.memory or 0.0
             self._groups[name] = Group(
                 whose, operator.subtasks, hosts, memory, operator.takes_slots
             )
+
+    def allowed(self, operator: str) -> Sequence[Host]:
+        """Those among which a placer chooses; none if the operator is not placed."""
+        return self._groups[operator].allowed if operator in self._groups else ()
 
     def hosts(self, running: Running) -> dict[str, str]:
         """Of each subtask that has one. Those that are not running yet are placed now."""
@@ -93,6 +101,17 @@ class Hosting:
                 if host := self._host(name, group.name) if name else pinned.get(subtask):
                     placement.put(group, subtask, host, subtask in pinned)
         return placement
+
+    def _stand_in(self, labels: Sequence[str], hosts: Sequence[Host]) -> None:
+        assert self._cluster is not None
+        for label in labels:
+            if label not in self._cluster.sites:
+                self._stand_ins.setdefault(label, hosts[len(self._stand_ins) % len(hosts)])
+
+    def _among(self, names: Sequence[str], whose: str) -> list[Host]:
+        assert self._cluster is not None
+        real = (self._stand_ins[name].name if name in self._stand_ins else name for name in names)
+        return self._cluster.among(real, whose)
 
     def _host(self, name: str, whose: str) -> Host:
         if self._cluster is None:

@@ -35,6 +35,7 @@ class Job:
 
     operators: Mapping[str, Fields] = field(default_factory=dict)
     hosts: int | Sequence[str] = ()  # how many, or their names
+    made_up_hosts: Sequence[str] = ()  # names for which a cluster's hosts stand in, in turn
     host_latency: float = 0.0  # s, added to each edge between two hosts
     stations: Mapping[str, Fields] = field(default_factory=dict)  # changes to single subtasks
     chunk: int = 8192  # source records that are computed at once; it changes no result
@@ -169,7 +170,8 @@ class Job:
         dag, counted = self.dag, self.deployment and isinstance(self.hosts, int | float)
         with _located(self.where):
             check_size({name: operator.parallelism for name, operator in dag.items()})
-            return Hosting(dag, self.deployment, () if counted else self.host_names)
+            made_up = names(self.made_up_hosts, "made_up_hosts")
+            return Hosting(dag, self.deployment, () if counted else self.host_names, made_up)
 
     @cached_property
     def network(self) -> Network:

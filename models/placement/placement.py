@@ -81,8 +81,8 @@ class Placement:
                 f"too little memory for {subtask!r} on {where}: it needs {group.memory:,.0f} "
                 f"bytes, and at most {left:,.0f} are left"
             )
-        slots = sum(host.slots or 0 for host in hosts)
+        slots, count = sum(host.slots or 0 for host in hosts), len(group.subtasks)
         return NoRoomError(
-            f"too few slots for {group.name}: {len(group.subtasks):,} subtasks, "
+            f"too few slots for {group.name}: {count:,} {'subtask' if count == 1 else 'subtasks'}, "
             f"and {slots:,} {'slot' if slots == 1 else 'slots'} on {where}"
         )

@@ -153,12 +153,9 @@ class Fitter:
 
 def _rounds(job: Job, name: str) -> tuple[int, int]:
     """The subtasks with which each host that an operator may use gets one, or one for each slot."""
-    assert job.cluster is not None
     if pinned := len(job.dag[name].hosts):
         return pinned, pinned
-    allowed = job.dag[name].allow or (() if isinstance(job.hosts, int | float) else job.host_names)
-    among = job.cluster.among(allowed, f"operator {name!r}") if allowed else job.cluster.machines
-    hosts = [host for host in among if host.slots != 0]
+    hosts = [host for host in job.hosting.allowed(name) if host.slots != 0]
     return len(hosts) or 1, sum(host.slots or math.ceil(host.cores or 1) for host in hosts) or 1
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tupleflow import Cluster, Edge, Host, InputError, Job, Link, Network, Node, simulate
+from tupleflow.models.job.clickstream import lambda_architecture
 
 
 def chain(*widths, **fields):
@@ -110,3 +111,12 @@ def test_links_carry_what_shortest_paths_put_on_them(seed):
 def test_a_job_may_give_its_amounts_with_units():
     typed = chain(1, 1, wait="20 ms", bytes="2kB", memory="1 GiB", latency="1ms").dag["m1"]
     assert (typed.wait, typed.bytes, typed.memory, typed.latency) == (0.02, 2000, 2**30, 0.001)
+
+
+def test_a_clusters_hosts_stand_in_for_those_of_the_clickstream_job():
+    job = lambda_architecture(clicks=200, supervisors=2)
+    hosts = placed(job, Cluster.uniform(9))
+    assert {hosts[f"spouts_{at}"] for at in range(4)} == {"host_0", "host_1"}
+    assert (hosts["clicks_0"], hosts["batch_0"]) == ("host_4", "host_5")
+    own = Cluster([Host("web", 1), Host("other", 1)], [Link("web", "other")])
+    assert placed(job, own)["clicks_0"] == "web"
