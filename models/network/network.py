@@ -152,8 +152,8 @@ class Network:
         for edge, hub in enumerate(self.heads if self.exchanges else ()):
             tail = self.tails[edge]
             starts = f"{self.nodes[tail].name} -> ", f"{self.keys[tail]}__"
-            for start in starts if self.nodes[hub].exchange else ():
-                receivers = [self.heads[at] for at in self.out_edges[hub] if name.startswith(start)]
+            for start in filter(name.startswith, starts if self.nodes[hub].exchange else ()):
+                receivers = [self.heads[at] for at in self.out_edges[hub]]
                 if (end := (self._by_name.get(name.removeprefix(start)) or [-1])[0]) in receivers:
                     return edge, receivers.index(end)
         return None
@@ -397,9 +397,10 @@ class Network:
         ends = enumerate(zip(self.tails, self.heads, strict=True), count) if hidden else ()
         hidden |= {at for at, pair in ends if not hidden.isdisjoint(pair)}
         hidden |= set(range(self.first_host, len(self.stations)))
-        links = enumerate(self.resources, self.first_host)
+        links = list(enumerate(self.cluster.directions if self.cluster else (), self.first_link))
         return {
-            **{link.label: [at] for at, link in links if link.kind == "link"},
+            **{" -> ".join(pair): [at] for at, pair in links},
+            **{"__".join(pair): [at, links[(at - self.first_link) ^ 1][0]] for at, pair in links},
             **{host.name: [] for host in (self.cluster.machines if self.cluster else ())},
             **self.hosts,
             **dict(zip(identifiers(self.operators), self.operators.values(), strict=True)),

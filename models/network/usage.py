@@ -1,5 +1,6 @@
 """What the tuples at a network's nodes and edges take of its cluster's cores and links."""
 
+from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -32,15 +33,18 @@ class Terms(NamedTuple):
 
 
 class Usage:
-    """A host's load is in cores of speed 1, and a link's in bit/s."""
+    """A host's load is in cores of speed 1, and a link's in bit/s. `capacities` replace those of
+    some nodes."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, capacities: Mapping[int, float] | None = None) -> None:
         assert network.cluster is not None
         self._network, self._paths = network, network.cluster.paths
         nodes, self._sites = len(network.nodes), network.sites
         self._tails, self._heads = np.array([network.tails, network.heads], np.int64).reshape(2, -1)
         self._bits = 8.0 * network.sizes[self._tails]
         per_service = np.array([1 / (node.capacity or np.inf) for node in network.nodes])
+        for at, capacity in (capacities or {}).items():
+            per_service[at] = 1 / capacity
         self._cores = per_service * network.work[:nodes] * (network.hosted >= 0)
         # An exchange whose senders are on several hosts has no site.
         self._mixed = self._sites < 0

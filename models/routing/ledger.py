@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 
 import numpy as np
@@ -10,8 +10,7 @@ import numpy as np
 from tupleflow.models.errors import InputError
 from tupleflow.models.network.network import Network
 from tupleflow.models.network.route import Route
-from tupleflow.models.network.usage import usage_of
-from tupleflow.models.routing.network_cache import Footprint, cache_of
+from tupleflow.models.routing.network_cache import Footprint, NetworkCache, cache_of
 from tupleflow.models.routing.records import (
     ACCOUNT,
     CUT_OFF,
@@ -79,7 +78,7 @@ class Ledger:
         if self._down is None:
             down = [station for station, capacity in self.changed.items() if capacity == 0]
             if resources := [station for station in down if station >= self.network.first_host]:
-                down += usage_of(self.network).terms.users(resources)
+                down += self.cache.usage.terms.users(resources)
             self._down = frozenset(down)
         return self._down
 
@@ -135,6 +134,20 @@ class Ledger:
         account["scale"] = 1 / (capacity * self.max_ror) if capacity else math.inf
         if capacity == self.network.capacity[station]:
             del self.changed[station]
+
+    def set_cpu(self, capacities: Mapping[int, float]) -> None:
+        """Charge these nodes' hosts as if the nodes had these capacities on a core of speed 1."""
+        network, given = self.network, {**self.cache.capacities, **capacities}
+        other = {at: c for at, c in given.items() if c != (network.nodes[at].capacity or math.inf)}
+        if network.cluster is None or other == self.cache.capacities:
+            return
+        self.cache = NetworkCache(network, other) if other else cache_of(network)
+        for flow, footprints in self.charges.items():
+            for at, footprint in enumerate(footprints):
+                post(self.accounts, *footprint, -float(flow.rate))
+                footprints[at] = self.cache.with_resources(*footprint)
+                post(self.accounts, *footprints[at], float(flow.rate))
+        self._pool_changed |= bool(self._pooled)
 
     def draft(self) -> "Ledger":
         """A copy with the same loads, for trying routes out."""

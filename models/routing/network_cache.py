@@ -1,5 +1,6 @@
 """What routers derive from a network alone. It is kept from one replication to the next."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from tupleflow.models.errors import InputError
 from tupleflow.models.network.network import Network
 from tupleflow.models.network.route import Route
-from tupleflow.models.network.usage import Terms, usage_of
+from tupleflow.models.network.usage import Terms, Usage, usage_of
 from tupleflow.models.routing.records import ARC, NODE, Floats, Indices, Records
 
 if TYPE_CHECKING:
@@ -26,8 +27,9 @@ Walk = tuple[Route, Footprint] | tuple[None, None]
 
 
 class NetworkCache:
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, capacities: Mapping[int, float] | None = None) -> None:
         self.network = network
+        self.capacities = capacities or {}  # of the nodes whose tuples now take other CPU times
         self.decisions: dict[object, Any] = {}  # those of repeatable routers on an idle network
         self._footprints: WeakKeyDictionary[Route, Footprint] = WeakKeyDictionary()
         self._walks: dict[bytes, Walk] = {b"": (None, None)}
@@ -67,16 +69,20 @@ class NetworkCache:
         return routable
 
     @cached_property
+    def usage(self) -> Usage:
+        return Usage(self.network, self.capacities) if self.capacities else usage_of(self.network)
+
+    @cached_property
     def terms(self) -> Terms | None:
         """What each station takes of the cores and links; None without a cluster."""
         if self.network.cluster is None:
             return None
-        if (usage := usage_of(self.network)).hides_limits:
+        if self.usage.hides_limits:
             raise InputError(
                 "the exchanges of this network hide which links they take: "
                 "give the job itself, or job.network_with(links=True)"
             )
-        return usage.terms
+        return self.usage.terms
 
     @cached_property
     def gains(self) -> Floats | None:
@@ -115,13 +121,15 @@ class NetworkCache:
         if found is None:
             rates = route.rates(self.network)
             found = np.fromiter(rates, np.uint32), np.fromiter(rates.values(), float)
-            found = self._with_resources(*found) if self.network.cluster else found
+            found = self.with_resources(*found) if self.network.cluster else found
             self._footprints[route] = found
         return found
 
-    def _with_resources(self, stations: Indices, gains: Floats) -> Footprint:
+    def with_resources(self, stations: Indices, gains: Floats) -> Footprint:
+        """A footprint's nodes and edges, and the cores and links that they take."""
         first = self.network.first_host
-        loads = usage_of(self.network).loads_of(stations, gains)
+        stations, gains = stations[stations < first], gains[stations < first]
+        loads = self.usage.loads_of(stations, gains)
         used = np.flatnonzero(loads)
         return np.append(stations, (first + used).astype(np.uint32)), np.append(gains, loads[used])
 

@@ -1,6 +1,6 @@
 """The routing of one run: all that a simulation calls."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -78,6 +78,10 @@ class Planner:
         """Change a station's tuple/s for later decisions. Routers avoid a station at 0."""
         for ledger in self._ledgers:
             ledger.set_capacity(station, capacity)
+
+    def set_cpu(self, capacities: Mapping[int, float]) -> None:
+        for ledger in self._ledgers:
+            ledger.set_cpu(capacities)
 
     @property
     def notes(self) -> list[str]:

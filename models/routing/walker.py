@@ -44,12 +44,15 @@ class Walker(SlicingRouter):
         self._visits = np.zeros(len(ledger.network.nodes), walks.VISIT)
         self._seed = np.zeros(1, np.uint64)
         self._rate, self._end = np.empty(1), np.empty(1, np.uint32)  # of a flow that comes alone
-        self._shared, self._period = None, 1
-        if (terms := ledger.cache.terms) is not None:
-            tallies = np.zeros(len(ledger.accounts), TALLY)
-            tallies["price"] = 1
-            taken = np.zeros(len(ledger.network.resources) + 1, np.uint32)
-            self._shared = Shared(*terms, tallies, taken)
+        self._period = 1
+        self._tallies = np.zeros(len(ledger.accounts) if ledger.network.cluster else 0, TALLY)
+        self._tallies["price"] = 1
+        self._taken = np.zeros(len(ledger.network.resources) + 1, np.uint32)
+
+    @property
+    def _shared(self) -> Shared | None:
+        terms = self.ledger.cache.terms
+        return None if terms is None else Shared(*terms, self._tallies, self._taken)
 
     def search(
         self, ledger: Ledger, flow: Flow, entries: Indices

@@ -121,18 +121,21 @@ class Overrides(Part):
 
     def _apply_capacities(self, targets: Sequence[Target]) -> None:
         network, planner, stopped = self._network, self._traffic.planner, set(self._stopped)
+        cpu = {}
         for at in self._indices(targets):
             station = network.stations[at]
             capacity = self._capacities.get(station.name, station.capacity or math.inf)
             rate = capacity = capacity / self._slowdown(station.name)
             wait = 0.0
             if isinstance(station, Node):
+                cpu[at] = capacity
                 capacity /= self._slowdown(OnHost(station.host or ""))
                 wait = (station.wait or 0) * self._slowdown(station.name)
                 rate = network.capacity_with(at, capacity, wait)
             if rate < math.inf:
                 self._controls.set_capacity(at, capacity, wait)
             planner.set_capacity(at, 0 if at in stopped else rate)
+        planner.set_cpu(cpu)
         for target in targets:
             if (
                 isinstance(target, OnHost)

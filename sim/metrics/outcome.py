@@ -49,7 +49,7 @@ def _outcome(measured: Measurement, run: Circumstances, evidence: Evidence) -> t
     """The outcome, and why a longer run could have another."""
     doubt, lost = _doubt(measured, run, evidence), dropped_share(measured)
     if evidence.shows_overload:
-        if evidence.since is not None and run.grew > evidence.since:
+        if evidence.since is not None and run.grew > evidence.since and _has_cores(measured):
             return "undecided", "it was still getting more subtasks"
         return "overloaded", "" if evidence.low > 1 else doubt or "only arithmetic shows it"
     if run.outages.unrecovered and (lost or not run.offer.to_the_end):
@@ -61,6 +61,15 @@ def _outcome(measured: Measurement, run: Circumstances, evidence: Evidence) -> t
     if lost > _SLIGHT_LOSS:
         return "loses_tuples", doubt
     return "undecided" if doubt else "keeps_up", doubt
+
+
+def _has_cores(measured: Measurement) -> bool:
+    """Whether the cluster, if there is one, has the cores for the load under some placement."""
+    network = measured.index.network
+    hosts = slice(network.first_host, network.first_link)
+    rors, cores = measured.planned_ror[measured.index.rows[hosts]], network.capacity[hosts]
+    limited = np.isfinite(cores)
+    return not limited.any() or float(np.average(rors[limited], weights=cores[limited])) < FULL
 
 
 def _doubt(measured: Measurement, run: Circumstances, evidence: Evidence) -> str:

@@ -109,8 +109,7 @@ def test_the_peak_is_what_must_fit(task):
 def on_two_hosts(task, desk):
     def size(operators, cluster):
         (desk / "two.py").write_text(
-            "from tupleflow import Cluster\n"
-            f"def make(): return Cluster.uniform(2, **{cluster})"
+            f"from tupleflow import Cluster\ndef make(): return Cluster.uniform(2, **{cluster})"
         )
         return task("size", operators, FLUID, "cluster=custom", "cluster._target_=two.make")
 

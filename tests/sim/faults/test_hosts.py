@@ -3,7 +3,20 @@
 import pytest
 
 from tests.sim.small import conserved
-from tupleflow import Autoscaler, Cluster, Host, InputError, Job, Link, Simulation, simulate
+from tupleflow import (
+    Autoscaler,
+    Cluster,
+    Edge,
+    Flow,
+    Host,
+    InputError,
+    Job,
+    Link,
+    Network,
+    Node,
+    Simulation,
+    simulate,
+)
 
 approx = pytest.approx
 
@@ -110,3 +123,32 @@ def test_an_autoscaler_sizes_an_operator_that_only_waits():
     calls, scaler = job(1000, 1, capacity=None, wait=0.1, concurrency=30), Autoscaler(policy="ds2")
     result = simulate(calls, cluster=Cluster.uniform(2, 4), processes=[scaler], duration=200)
     assert result.operators.parallelism[1] == 4
+
+
+def test_an_autoscaler_cannot_help_a_cluster_with_too_few_cores():
+    scaler, cluster = Autoscaler(policy="ds2"), Cluster.uniform(2, 2)
+    summary = simulate(job(1200, 2), cluster=cluster, processes=[scaler]).summary
+    assert summary["rescales"] > 1
+    assert summary["outcome"] == "overloaded"
+
+
+def test_a_link_that_is_named_as_in_set_slows_in_both_directions():
+    cluster = Cluster([Host("host_0", 8), Host("b", 8)], [Link("host_0", "b", 8e6)])
+    failures = failure("b__host_0", slow=100)
+    result = simulate(job(hosts="b"), cluster=cluster, failures=failures, duration=60)
+    assert between(result, 22, 60) == approx(10, rel=0.03)
+
+
+@pytest.mark.parametrize("router", ["local", "lbr", "lp"])
+def test_a_slow_subtask_is_planned_to_take_more_of_its_host(router):
+    failures, cluster = failure("work", at=0, down=50, slow=4), Cluster.uniform(1, 8)
+    result = simulate(job(100), None, router, cluster=cluster, failures=failures, duration=100)
+    assert result.hosts.planned_ror[0] == approx((2 + 0.5) / 2 / 8)
+    assert result.hosts.ror[0] == approx((2 + 0.5) / 2 / 8, rel=0.05)
+
+
+def test_a_router_refuses_what_a_slow_node_leaves_no_cores_for():
+    network = Network([Node("a", capacity=1000), Node("b", capacity=1000)], [Edge("a", "b")])
+    flows = [Flow(100), *(Flow(100, start=10) for _ in range(3))]
+    options = {"cluster": Cluster.uniform(1, 1), "failures": failure("b", at=5, slow=3)}
+    assert simulate(network, flows, "lbr", duration=20, **options).summary["flows_accepted"] == 2
