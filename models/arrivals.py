@@ -1,7 +1,9 @@
 """Arrival processes: when a flow's tuples arrive."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,6 +12,13 @@ from tupleflow.models.errors import InputError, number, one_of
 from tupleflow.models.network.stations import MOST_SECONDS
 
 _STEPS_A_DAY = 288
+
+# The generated week, from Monday. A hump is its hour of the day, its width in hours and its height.
+_NIGHT = 0.25
+_HUMPS = ((11.5, 2.8, 0.8), (15.5, 2.2, 0.4), (20.0, 2.2, 0.95))
+_WEEKDAYS = (1.0, 1.02, 1.0, 1.0, 0.96, 0.68, 0.74)
+_SPIKES = ((24 + 20.0, 0.15, 0.3), (4 * 24 + 19.0, 0.1, 0.25))  # by the hour of the week
+_NOISE = ((4.0, 0.025), (0.25, 0.008))  # hours between two draws, and their spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +78,29 @@ def diurnal(period: float = 60.0, swing: float = 0.5) -> Arrivals:
     return Arrivals(lengths=np.full(_STEPS_A_DAY, step), factors=factors)
 
 
+def week(days: float = 7.0) -> Arrivals:
+    """Made-up traffic in steps of a minute from Monday 00:00, played once, and always the same.
+
+    It has busy noons and evenings, a quieter weekend, slow noise, and two short evening spikes.
+    """
+    minutes = max(round(number(days, "workload.days", most=3660) * 1440), 1)
+    hours = (np.arange(minutes) + 0.5) / 60
+
+    def humps(shapes: Iterable[tuple[float, float, float]], period: float) -> Any:
+        return sum(
+            height * np.exp(-0.5 * (((hours - at + period / 2) % period - period / 2) / width) ** 2)
+            for at, width, height in shapes
+        )
+
+    weekday = np.interp(hours / 24, np.arange(7) + 0.6, _WEEKDAYS, period=7)
+    levels = (_NIGHT + humps(_HUMPS, 24) * weekday) * (1 + humps(_SPIKES, 168))
+    for seed, (step, spread) in enumerate(_NOISE):
+        knots = np.arange(0, hours[-1] + step, step)
+        draws = np.random.default_rng(seed).uniform(-1, 1, len(knots))
+        levels *= 1 + spread * math.sqrt(3) * np.interp(hours, knots, draws)
+    return Arrivals(lengths=np.full(minutes, 60.0), factors=levels / levels.mean(), repeats=False)
+
+
 def trace(lengths: ArrayLike, rates: ArrayLike, *, poisson: bool = True) -> Arrivals:
     """Play `rates` (tuple/s) once, each for its length (s). A flow's own rate scales them."""
     seconds, levels = np.broadcast_arrays(np.asarray(lengths, float), np.asarray(rates, float))
@@ -88,5 +120,6 @@ def named(arrivals: Arrivals | str) -> Arrivals:
         "constant": lambda: CONSTANT,
         "bursty": bursty,
         "diurnal": diurnal,
+        "week": week,
     }
     return makers[one_of(arrivals, makers, "arrivals")]()

@@ -132,7 +132,7 @@ class Sources:
         arrivals = named(self.arrivals)
         rate = None if self.rate is None else CHECKS["rate"](self.rate, "workload.rate")
         rates = {name: rate or node.rate for name, node in sources.items()}
-        tables = {name for name, node in sources.items() if node.fills_table and arrivals.rate}
+        tables = {name for name, node in sources.items() if node.fills_table and arrivals.span}
         if arrivals.rate and rate is None:
             rates |= _shared(arrivals.rate, {x: rates[x] for x in rates if x not in tables})
         flows = []

@@ -11,7 +11,7 @@ from typing import Any, get_args, get_type_hints
 from hydra.core.config_store import ConfigStore
 from omegaconf import OmegaConf
 
-from tupleflow.models.arrivals import bursty, diurnal
+from tupleflow.models.arrivals import bursty, diurnal, week
 from tupleflow.models.routing import Routing
 from tupleflow.models.workload import Flows, Sources
 from tupleflow.sim.autoscalers import Autoscaler
@@ -22,7 +22,7 @@ Key = tuple[str, Any, Any]  # name, type, default
 GROUPS = ("topology", "workload", "routing", "autoscaler", "cluster", "placement", "task")
 SECTIONS = ("retry", "replay", "checkpoint")  # The setting `retry_limit` is the key `retry.limit`.
 WORKLOADS = {"flows": Flows, "sources": Sources}
-SHAPES: dict[str, Callable[..., Any]] = {"bursty": bursty, "diurnal": diurnal}
+SHAPES: dict[str, Callable[..., Any]] = {"bursty": bursty, "diurnal": diurnal, "week": week}
 TRACE_OPTIONS = (
     ("column", str),
     ("values", str),
