@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -157,6 +157,16 @@ class Network:
                 if (end := (self._by_name.get(name.removeprefix(start)) or [-1])[0]) in receivers:
                     return edge, receivers.index(end)
         return None
+
+    def dead_ends(self, down: Collection[int]) -> set[int]:
+        """The stations that are `down`, and those from which some output leads only to such."""
+        dead, nodes = set(down), len(self.nodes)
+        for node in reversed(self.order) if down else ():
+            for output in self.outputs[node]:
+                dead |= {nodes + edge for edge in output.edges if self.heads[edge] in dead}
+                if all(nodes + edge in dead for edge in output.edges):
+                    dead.add(node)
+        return dead
 
     @cached_property
     def exchanges(self) -> list[int]:

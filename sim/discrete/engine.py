@@ -45,7 +45,8 @@ class TupleEngine(Engine):
             Replay(env, arrays, seeds, given.replay_timeout) if replays else None
         )
         fed = None if content is None else content.offered
-        self._monitor = monitor = Monitor(env, arrays, self.traffic, fed)
+        ahead = driver is CompiledClock and content is None and not offer.to_the_end
+        self._monitor = monitor = Monitor(env, arrays, self.traffic, fed, ahead)
         self.controls = TupleControls(env, arrays, monitor, replay, offer)
         self._port: Port | None = None
         if content is not None:
@@ -56,8 +57,7 @@ class TupleEngine(Engine):
         monitor.start()
 
         bounds = scenario.length.scales.batch_bounds(offer.last_arrival)
-        ahead = driver is CompiledClock and content is None and not offer.to_the_end
-        sampling = monitor.run(offer.expected, given.samples, bounds, ahead, self._is_over)
+        sampling = monitor.run(offer.expected, given.samples, bounds, self._is_over)
         self._sampling = env.process(sampling)
 
     def run(self, cuts: Cuts) -> Measurement:

@@ -1,37 +1,41 @@
-"""The SimPy process that samples a run, and keeps its totals at the bounds of its batches."""
+"""Reading the tuple engine's counters, across rollbacks and rescales."""
 
-import math
-from collections.abc import Callable, Sequence
-from time import process_time
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tupleflow.models.jit import Rows
-from tupleflow.models.ticks import NEVER, SECOND, nanoseconds
-from tupleflow.sim.clock import Clock, Process
+from tupleflow.models.ticks import SECOND
+from tupleflow.sim.clock import Clock
 from tupleflow.sim.discrete.arrays import EVENTS_AT_A_TIME, Arrays, raw
 from tupleflow.sim.discrete.roles import bits_sent, roles_of
 from tupleflow.sim.kernel import state as kernel
 from tupleflow.sim.kernel.readings import Gauges, read_stations, scout, take_samples
 from tupleflow.sim.load.traffic import Traffic
-from tupleflow.sim.metrics.counters import ALIVE, BUCKETS, ENTERED, READING, SAMPLE
+from tupleflow.sim.metrics.counters import ALIVE, BUCKETS, ENTERED, READING
 from tupleflow.sim.metrics.measurement import Cuts, Floats, Measurement, Totals
-from tupleflow.sim.metrics.station_index import StationIndex
-from tupleflow.sim.metrics.warmup import best_cut
+from tupleflow.sim.metrics.recorder import Recorder
 
 _ARRIVALS_AT_A_TIME = 20_000_000
-_FIRST_ROWS = 128
 
 
-class Monitor:
-    """`fed(flow, now)` counts a flow's arrivals, where content feeds the flows."""
+class Monitor(Recorder):
+    """`fed(flow, now)` counts a flow's arrivals, where content feeds the flows.
+
+    Speed trick: with `ahead`, it runs the kernel itself up to the next SimPy event.
+    """
 
     def __init__(
-        self, env: Clock, arrays: Arrays, traffic: Traffic, fed: Callable[[int, int], int] | None
+        self,
+        env: Clock,
+        arrays: Arrays,
+        traffic: Traffic,
+        fed: Callable[[int, int], int] | None,
+        ahead: bool,
     ) -> None:
-        self._env, self._arrays, self._traffic, self._fed = env, arrays, traffic, fed
-        self.index = StationIndex(traffic.network)
+        super().__init__(env, traffic)
+        self._arrays, self._fed, self._ahead = arrays, fed, ahead
         self._gauges = Gauges(
             scouts=kernel.zeroed(kernel.CURSOR, len(traffic.flows)),
             roles=None,
@@ -39,62 +43,17 @@ class Monitor:
             readings=np.zeros((0, READING)),
             before=None,
             counted=np.zeros(BUCKETS, np.int64),
-            samples=np.zeros(_FIRST_ROWS, SAMPLE),
-            queues=np.zeros((_FIRST_ROWS, len(self.index.operators) + 1)),
+            samples=self._samples,
+            queues=self._queues,
             planned=np.zeros(2),
         )
-        self._taken = 0
-        self._bounds: list[Totals] = []
-        self._first_bound = 0.0
-        self._planned = self._planned_base = self._peaks = np.zeros(0)
+        self._planned_base = np.zeros(0)
         self._earlier_pairs: dict[int, Floats] = {}  # from before the last rescale
         self._without_station = self._entering = np.zeros(0, np.int64)
 
     def start(self) -> None:
         """Call once the stations are connected."""
         self._bounds = [self.resume()]
-
-    def run(
-        self,
-        expected: float,
-        rows: int,
-        bounds: Sequence[float],
-        ahead: bool,
-        done: Callable[[], bool],
-    ) -> Process:
-        """Sample `rows` times in the `expected` seconds, then ever more rarely, until `done`. Keep
-        the totals at the `bounds` (s) of the batches, the first of which ends the fixed warm-up.
-
-        Speed trick: with `ahead`, it runs the kernel itself up to the next SimPy event.
-        """
-        env, row = self._env, 1
-        times = np.round(np.arange(rows + 1) * expected / rows * SECOND).astype(np.int64)
-        times[-1] = nanoseconds(expected)
-        self._first_bound = bounds[0]
-        to_keep = [(NEVER, math.inf), *((nanoseconds(at), at) for at in reversed(bounds) if at)]
-        while row <= rows:
-            yield env.at((now := min(times[row], to_keep[-1][0])) / SECOND)
-            if now == to_keep[-1][0]:
-                self._keep(to_keep.pop()[1], now)
-            if now < times[row]:
-                continue
-            if done():
-                return
-            self.sample()
-            row += 1
-            free = min(rows, int(times.searchsorted(nanoseconds(env.peek())))) if ahead else 0
-            while (end := min(free, int(times.searchsorted(to_keep[-1][0], "right")))) > row:
-                row += self._take(times[row:end], EVENTS_AT_A_TIME)
-                if times[row - 1] != to_keep[-1][0]:
-                    break
-                self._keep(to_keep[-1][1], to_keep.pop()[0])
-        interval = max(expected / rows, 1e-9)
-        while True:
-            interval *= 1.03
-            yield env.timeout(interval)
-            if done():
-                return
-            self.sample()
 
     def read(self, now: int) -> Floats:
         """Each station's totals so far, by its row in the index. The array is reused."""
@@ -109,7 +68,6 @@ class Monitor:
         return np.maximum(self._gauges.scouts["count"], self._arrays.state.cursors["count"])
 
     def pairs(self) -> dict[int, Floats]:
-        """By the row of each edge into an exchange: its tuples so far to each receiver."""
         layout, counts = self._arrays.layout, self._arrays.state.pairs
         first_edge, found = len(layout.network.nodes), dict(self._earlier_pairs)
         for edge, own in layout.pairs.items() if layout.network.counts_pairs else ():
@@ -161,56 +119,23 @@ class Monitor:
     def finish(
         self, end: float, cuts: Cuts, exhausted: NDArray[np.bool_], started: float
     ) -> Measurement:
-        """`end` (s) may lie before now, if nothing has happened since. `started` is a CPU time."""
-        self.sample()
         self._note_peaks()
-        last = self._totals(end, self._env.ticks)
-        last.readings[self.index.rows, ALIVE] -= self._env.ticks - end * SECOND
-        samples, queues = (
-            self._gauges.samples[: self._taken],
-            self._gauges.queues[: self._taken, 1:],
-        )
-        samples["time"] = np.minimum(samples["time"], round(end * SECOND))
-        bounds = self._bounds
-        times = [totals.time for totals in bounds]
-        warmup = bounds[times.index(best_cut(samples, cuts(times)))]
-        cpu_s = process_time() - started
-        return Measurement(
-            self.index,
-            warmup,
-            last,
-            samples,
-            queues,
-            self._peaks,
-            bounds,
-            exhausted,
-            cpu_s,
-            True,
-            self.pairs(),
-        )
+        return super().finish(end, cuts, exhausted, started)
+
+    def _run_ahead(self, times: Rows) -> int:
+        return self._take(times, EVENTS_AT_A_TIME) if self._ahead else 0
 
     def _take(self, times: Rows, budget: int) -> int:
+        self._reserve(len(times))
         gauges = self._gauges
-        if (rows := self._taken + len(times)) > len(gauges.samples):
-            gauges = self._gauges = gauges._replace(
-                samples=np.concatenate([gauges.samples, np.zeros(rows, SAMPLE)]),
-                queues=np.pad(gauges.queues, ((0, rows), (0, 0))),
-            )
+        if gauges.samples is not self._samples:
+            gauges = self._gauges = gauges._replace(samples=self._samples, queues=self._queues)
         gauges.planned[:] = self._traffic.ror_now, len(self._traffic.active)
         taken = take_samples(self._arrays.state, gauges, self._taken, times, budget)
         self._taken += taken
         return taken
 
-    def _keep(self, time: float, now: int) -> None:
-        if time == self._first_bound:
-            self._bounds.clear()
-        self._bounds.append(self._totals(time, now))
-
-    def totals(self) -> Totals:
-        return self._totals(self._env.now, self._env.ticks)
-
     def _totals(self, time: float, now: int) -> Totals:
-        """They are said to be of `time` (s). The kernel stands at `now` (ns)."""
         arrays, rows, bases = self._arrays, self.index.rows, self._gauges.bases
         readings, state = self.read(now).copy(), arrays.state
         if len(edges := self._without_station):  # For a hand-over, count the branches taken.

@@ -71,13 +71,7 @@ class RoutingTables:
 
     def avoid(self, down: Collection[int]) -> None:
         """From now on, groupings that may take any edge keep off what leads only to `down`."""
-        network, nodes = self._network, len(self._network.nodes)
-        self._dead = set(down)
-        for node in reversed(network.order) if down else ():
-            for output in network.outputs[node]:
-                self._dead |= {nodes + e for e in output.edges if network.heads[e] in self._dead}
-                if all(nodes + edge in self._dead for edge in output.edges):
-                    self._dead.add(node)
+        network, self._dead = self._network, self._network.dead_ends(down)
         self.default = self._along(_BY_GROUPING, reversed(network.order))
         for edge, chain in enumerate(self._layout.chains):
             if chain and chain[0] not in self.default:  # Tuples may be on it all the same.

@@ -1,10 +1,8 @@
 """Tuples live in one linked pool: queues, births and the three ways to leave."""
 
-import numpy as np
-
 from tupleflow.models.jit import Record, inlined, rarely
 from tupleflow.sim.kernel.state import POOL_FULL, KernelState
-from tupleflow.sim.metrics.counters import BUCKET_BITS
+from tupleflow.sim.metrics.sampling import bucket_of
 
 
 @inlined
@@ -65,9 +63,7 @@ def pop(state: KernelState, station: Record, now: int) -> int:
 @inlined
 def deliver(state: KernelState, item: int, now: int) -> None:
     latency = now - state.pool[item].born
-    # Speed trick: a float's exponent and first bits are its logarithmic bucket.
-    bits = np.float64(latency + 1).view(np.uint64) >> np.uint64(52 - BUCKET_BITS)
-    state.histogram[bits - np.uint64(1023 << BUCKET_BITS)] += 1
+    state.histogram[bucket_of(latency)] += 1
     flow = _leave(state, item, now)
     flow.delivered += 1
     flow.latency += latency

@@ -15,7 +15,6 @@ from tupleflow.sim.metrics.counters import (
     ALIVE,
     ALONE,
     AREA,
-    BUCKET_BITS,
     BUSY,
     CPU,
     DROPPED,
@@ -28,6 +27,7 @@ from tupleflow.sim.metrics.counters import (
     SERVING,
     STALLED,
 )
+from tupleflow.sim.metrics.sampling import add_quantiles, add_readings
 
 # How a station counts in a sample. Hosts come before the nodes that add to their readings.
 ROLE = np.dtype(
@@ -180,38 +180,7 @@ def _take_sample(state: KernelState, gauges: Gauges, row: int, now: int) -> None
     for station in state.stations:
         if station.kind != FLOW:
             sample.in_flight += station.held + station.outbox
-    limited = 0
     for role in roles:
-        reading, earlier = readings[role.row], before[role.row]
         queues[row, role.group] += state.stations[role.slot].held
-        sample.area += reading[AREA] - earlier[AREA]
-        sample.input += (reading[SERVED] - earlier[SERVED]) * role.source
-        if role.limited:
-            ror = (reading[BUSY] - earlier[BUSY]) / max(reading[ALIVE] - earlier[ALIVE], 1.0)
-            sample.max_ror = max(sample.max_ror, min(ror, 1.0))
-            sample.lbr += ror * (not role.shared)
-            limited += not role.shared
-        for column in range(READING):
-            earlier[column] = reading[column]
-    sample.lbr /= limited
-    _quantiles(state.histogram, counted, sample)
-
-
-@inlined
-def _quantiles(histogram: Rows, counted: Rows, sample: Record) -> None:
-    """The median and the 99th percentile of what was delivered since `counted`, as buckets."""
-    total, first, end = 0, len(histogram), 0
-    for octave in range(0, len(histogram), 1 << BUCKET_BITS):
-        added = 0
-        for step in range(1 << BUCKET_BITS):
-            bucket = np.uint64(octave + step)
-            added += abs(histogram[bucket] - counted[bucket])
-        if added:
-            total, first, end = total + added, min(first, octave), octave + (1 << BUCKET_BITS)
-    sample.latency_p50 = sample.latency_p99 = np.nan
-    seen = 0
-    for at in range(first, end):
-        sample.latency_p50 = at if 2 * seen < total else sample.latency_p50
-        sample.latency_p99 = at if 100 * seen < 99 * total else sample.latency_p99
-        seen += abs(histogram[at] - counted[at])
-        counted[at] = histogram[at]
+    add_readings(sample, roles, readings, before)
+    add_quantiles(sample, state.histogram, counted)
