@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -44,7 +45,7 @@ class Vocabulary:
         """The field, which may be a misplaced one, and the unit in the name."""
         if plain(key) in self._names:
             return self._names[plain(key)], ""
-        name, unit = split_unit(key)
+        name, unit = split_unit(key := unicodedata.normalize("NFKC", key))
         if unit:  # Its letter case tells bits from bytes.
             return self._names.get(name), key.rstrip(" )]")[-len(unit) :]
         found = _ENDS_IN_UNIT.fullmatch(key.strip())

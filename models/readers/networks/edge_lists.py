@@ -10,6 +10,7 @@ import pyarrow as pa
 from tupleflow.models.errors import InputError, some
 from tupleflow.models.names import folded
 from tupleflow.models.readers.csv_layout import is_value
+from tupleflow.models.readers.formats import TOTAL
 from tupleflow.models.readers.networks.matrices import read_matrix, strict_numbers
 from tupleflow.models.readers.tables import Table
 from tupleflow.models.topologies.attributes import OF_CLUSTER, OF_NETWORK, Kinds, is_quantity
@@ -34,6 +35,8 @@ def read_table(path: Path, kinds: Kinds = OF_NETWORK) -> Draft:
     if kinds is OF_CLUSTER and not table.get(*_SOURCE) and (name := table.get(*_HOST)):
         text, attributes = _rows(table, name, {x: x for x in table.columns if x != name}, kinds)
         hosts = list(zip(text[name].to_pylist(), attributes, strict=True))
+        if hosts[1:] and TOTAL.fullmatch(hosts[-1][0]):
+            raise table.error(len(hosts) - 1, "a row of totals would count as a host: remove it")
         return Draft(hosts, [], notes=table.notes)
     if matrix := read_matrix(table, needs_labels=bool(table.get(*_SOURCE) and table.get(*_TARGET))):
         return matrix

@@ -166,3 +166,12 @@ def test_changes_reach_hosts_tiers_and_links():
     assert [host.cores for host in changed.machines] == [16, 1, 1, 2, 8]
     assert [link.latency for link in changed.links] == [0, 0.104, 0.104, 0.005, 0.009]
     assert [link.bandwidth for link in changed.links] == [None, None, 1e9, 5.5e6, 5.5e6]
+
+
+def test_a_row_of_totals_is_no_host(load):
+    with pytest.raises(InputError, match="line 4: a row of totals"):
+        load("hosts.csv", "host,cores\na,8\nb,2\nTotal,10\n")
+
+
+def test_a_unit_may_stand_in_wide_brackets(load):
+    assert load("hosts.csv", "host,cores,memory\uff08GB\uff09\na,8,16\n").hosts[0].memory == 16e9
