@@ -180,7 +180,7 @@ def _svg(draw: Callable[[Axes], object], width: float, height: float, left: floa
         ax.yaxis.set_label_coords(-(left - 0.2) / across, 0.5)
         draw(ax)
         if not ax.axison:  # It has no labels to leave room for.
-            ax.set_position((0.01, 0.08 / height, 0.98, (height - 0.4) / height))
+            ax.set_position((0.01, 0.08 / height, 0.98, (height - 0.46) / height))
         text = StringIO()
         blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         FigureCanvasSVG(figure).print_svg(text, metadata=blank)  # type: ignore[no-untyped-call]
