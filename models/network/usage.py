@@ -76,6 +76,15 @@ class Usage:
         return np.concatenate([cores, links, [remote]])
 
     @property
+    def latencies(self) -> Floats:
+        """Seconds on links, of each edge. An exchange with no site counts as at the gateway."""
+        cluster = self._network.cluster
+        assert cluster is not None
+        sites = np.where(self._mixed, cluster.gateway, self._sites)
+        each = np.repeat([link.latency for link in cluster.links], 2)
+        return self._paths.lengths(sites[self._tails], sites[self._heads], each)
+
+    @property
     def hides_limits(self) -> bool:
         """Whether `terms` lacks links with a bandwidth, as they lie behind an exchange."""
         network = self._network

@@ -152,7 +152,7 @@ def evacuate(state: KernelState, slot: int, now: int) -> None:
     """
     station, pool = state.stations[slot], state.pool
     if station.kind == WAIT_ROOM:
-        station.busy, station.pending = waited(station, now), 0
+        station.finish, station.busy, station.pending = waited(station, now), 0, 0
         station.latest = now
     station.stalled_time += now * station.stalled
     station.stalled = False

@@ -4,6 +4,8 @@ A room that may reorder them is a skew heap by `ready`, linked by `next` and `on
 no `onward`, so that it leaves as the head of any queue does.
 """
 
+import numpy as np
+
 from tupleflow.models.jit import Int, Record, Rows, inlined, outlined
 from tupleflow.sim.kernel.calendar import schedule
 from tupleflow.sim.kernel.pool import append, count_in
@@ -17,7 +19,7 @@ def begin_wait(state: KernelState, slot: Int, item: int, ready: Int, now: int) -
     node = state.stations[room.behind]
     count_in(room, now)
     room.pending += 1
-    room.busy -= now
+    room.finish -= now
     if room.held >= room.window and not node.exhausted:
         node.exhausted = True
         node.room -= 1
@@ -27,13 +29,14 @@ def begin_wait(state: KernelState, slot: Int, item: int, ready: Int, now: int) -
 @inlined
 def end_wait(room: Record, item: Record) -> None:
     room.pending -= 1
-    room.busy += item.ready
+    room.finish += item.ready
 
 
 @inlined
-def waited(room: Record, now: int) -> Int:
-    """The time of all waits so far, without that in which a tuple was only held up."""
-    return room.busy + room.pending * min(now, room.latest)
+def waited(room: Record, now: int) -> float:
+    """The time of all waits so far, without that in which a tuple was only held up. A room sums
+    it in the float `finish`, as many long waits overflow an integer."""
+    return float(room.busy + room.finish + room.pending * np.float64(min(now, room.latest)))
 
 
 @inlined

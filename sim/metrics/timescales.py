@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from tupleflow.models.network.network import Network
+from tupleflow.models.network.usage import usage_of
 from tupleflow.sim.faults.failure import Failure
 from tupleflow.sim.load.offered_load import OfferedLoad
 from tupleflow.sim.settings import Settings
@@ -82,12 +83,15 @@ class Timescales:
 
 @lru_cache(maxsize=4)
 def _longest_delay(network: Network, flush: float) -> float:
-    """Seconds of latency and flush along the slowest path. `flush` is the default."""
-    delays = [0.0] * len(network.nodes)
+    """Seconds of latency, flush and waits along the slowest path. `flush` is the default."""
+    delays, on_links = [0.0] * len(network.nodes), [0.0] * len(network.edges)
+    if network.cluster:
+        on_links = usage_of(network).latencies.tolist()
     for node in network.order:
+        delays[node] += network.nodes[node].wait or 0
         for at in network.out_edges[node]:
             edge, head = network.edges[at], network.heads[at]
-            own = edge.latency + (flush if edge.flush is None else edge.flush)
+            own = edge.latency + on_links[at] + (flush if edge.flush is None else edge.flush)
             delays[head] = max(delays[head], delays[node] + own)
     return max(delays)
 

@@ -206,3 +206,17 @@ def test_cost_and_watts_count_the_hosts_in_use_and_the_traffic():
     assert summary["hosts_used"] == 2
     assert summary["cost_per_hour"] == approx(2 * 0.5 + 2 * 3.6 * 0.01, rel=0.001)
     assert summary["watts"] == approx(200 + 200 * 0.25, rel=0.005)
+
+
+def test_many_long_waits_do_not_overflow_their_sum():
+    calls = workers(1, 0.01, wait=86_400, concurrency=1000)
+    summary = simulate(calls, duration=2e7).summary
+    assert (summary["bottleneck"], summary["bottleneck_ror"]) == ("work", approx(0.864, rel=0.02))
+
+
+@pytest.mark.parametrize(("wait", "latency"), [(100, 0), (None, 100)])
+def test_a_run_is_measured_once_its_waits_and_links_have_filled(wait, latency):
+    job = across(5, wait=wait, concurrency=1000)
+    summary = simulate(job, cluster=two_hosts(latency=latency), service="constant").summary
+    assert summary["warmup"] >= 100
+    assert summary["throughput"] == approx(5, rel=0.1)
