@@ -34,6 +34,8 @@ class Arrivals:
     repeats: bool = True  # or else the flow ends with the last step
     random_lengths: bool = False  # exponential, with `lengths` as their means
     rate: float | None = None  # a trace's own mean tuple/s
+    began: float | None = None  # s on the clock of its file, if it was read from one
+    speedup: float = 1.0  # seconds of that clock in a simulated one
 
     @property
     def varies(self) -> bool:

@@ -3,16 +3,20 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from tupleflow.models.arrivals import POISSON, Arrivals, named
 from tupleflow.models.errors import InputError, number, whole
 from tupleflow.models.network.network import Network
-from tupleflow.models.network.stations import CHECKS, MOST_SECONDS
+from tupleflow.models.network.stations import CHECKS, MOST_SECONDS, Node
+from tupleflow.models.source_traces import Trace, TraceFile, divided, own_traces, starts
 
 MOST_FLOWS = 1_000_000
 DEFAULT_RATE = 100.0
+
+_Play = tuple[Trace, float | None]  # what a source plays, and at which mean tuple/s
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +31,7 @@ class Flow:
     start: float = 0.0
     stop: float | None = None
     name: str = ""
+    notes: tuple[str, ...] = ()  # what was assumed in reading its trace
 
     def __post_init__(self) -> None:
         CHECKS["rate"](self.rate, "a flow's rate")
@@ -119,31 +124,88 @@ class Flows:
 
 @dataclass(frozen=True)
 class Sources:
-    """One flow at each source node or source operator."""
+    """One flow at each source node or source operator. One with a `trace` of its own plays that."""
 
     rate: float | None = None  # tuple/s of each; None is its own, or its share of a trace
     arrivals: Arrivals | str = POISSON
     tuples: int | None = None  # None is each source's own size, if it has one
     bounded: int | None = None  # how many of the sources `tuples` applies to; None is all
+    trace: Any = None  # a file that they share, or that has a series for each; as a source's field
+    speedup: float = 1.0  # of every recorded trace
 
     def flows(self, network: Network, duration: float, rng: np.random.Generator) -> list[Flow]:
         nodes = [network.nodes[source] for source in network.sources]
         sources = {node.operator or node.name: node for node in nodes}
-        arrivals = named(self.arrivals)
-        rate = None if self.rate is None else CHECKS["rate"](self.rate, "workload.rate")
-        rates = {name: rate or node.rate for name, node in sources.items()}
-        tables = {name for name, node in sources.items() if node.fills_table and arrivals.span}
-        if arrivals.rate and rate is None:
-            rates |= _shared(arrivals.rate, {x: rates[x] for x in rates if x not in tables})
-        flows = []
+        given = {name: node for name, node in sources.items() if node.trace is not None}
+        others = {name: node for name, node in sources.items() if name not in given}
+        plays = self._own(given) | self._common(others)
+        if self.rate is not None and not others and all(t.arrivals.rate for t, _ in plays.values()):
+            raise InputError("every source has a trace, so workload.rate sets nothing: use `load`")
+        is_idle = self.speedup != 1 and not any(t.arrivals.rate for t, _ in plays.values())
+        unused = ("workload.speedup is not used, as there is no recorded trace.",) * is_idle
         sizes = _sizes(len(sources), self.tuples, self.bounded)
+        begin = starts({name: trace for name, (trace, _) in plays.items()})
+        flows = []
         for (name, node), size in zip(sources.items(), sizes, strict=True):
-            if (own := rates[name]) is None:
+            trace, rate = plays[name]
+            if rate is None:
                 raise InputError(f"source {name!r} has no rate: give it one, or set workload.rate")
+            notes = trace.notes + unused
+            if begin[name] and trace.start is None:
+                notes += (f"By its times, the trace of {name!r} begins {begin[name]:,.9g} s in.",)
             tuples = node.tuples if size is None else size
-            process = POISSON if name in tables else arrivals
-            flows.append(Flow(own, name, None, process, tuples, name=name))
+            flows.append(
+                Flow(rate, name, None, trace.arrivals, tuples, begin[name], None, name, notes)
+            )
         return flows
+
+    def _own(self, sources: dict[str, Node]) -> dict[str, _Play]:
+        """A source's rate is the mean of its trace, before `speedup`."""
+        plays: dict[str, _Play] = {}
+        for name, trace in own_traces({name: node.trace for name, node in sources.items()}).items():
+            rate, mean = sources[name].rate, trace.arrivals.rate
+            if rate and mean and rate != mean:
+                trace = trace.noting(
+                    f"Its `rate` scales the trace to a mean of {rate:,.6g} tuple/s."
+                )
+            played = self._played(name, trace)
+            plays[name] = played, (rate or mean) * self.speedup if mean else self._rate or rate
+        return plays
+
+    def _common(self, sources: dict[str, Node]) -> dict[str, _Play]:
+        """For the sources without a trace of their own."""
+        trace, rate = Trace(named(self.arrivals)), self._rate
+        streams = {name: node.rate for name, node in sources.items() if not node.fills_table}
+        if not sources and (self.trace is not None or trace.arrivals.rate):
+            raise InputError(
+                "every source has a trace of its own, so none would play the workload's"
+            )
+        series: dict[str, Trace] = {}
+        if self.trace is not None:
+            if len(trace.arrivals.lengths):
+                raise InputError("the workload has both a trace and arrivals that vary: keep one")
+            file = TraceFile.of(self.trace)
+            series = {name: self._played(name, own) for name, own in divided(file, streams).items()}
+            trace = trace if series else file.read()
+        trace = self._played(None, trace)
+        rates = {name: rate or node.rate for name, node in sources.items()}
+        if trace.arrivals.rate and rate is None:
+            rates |= _shared(trace.arrivals.rate, streams)
+        steady = Trace(POISSON) if trace.arrivals.span else trace
+        plays = {name: (trace if name in streams else steady, rates[name]) for name in sources}
+        return plays | {name: (own, rate or own.arrivals.rate) for name, own in series.items()}
+
+    @property
+    def _rate(self) -> float | None:
+        return None if self.rate is None else CHECKS["rate"](self.rate, "workload.rate")
+
+    def _played(self, source: str | None, trace: Trace) -> Trace:
+        """At the workload's speed and spacing, and with notes that say whose it is."""
+        trace = trace.faster(self.speedup)
+        if trace.arrivals.poisson and not named(self.arrivals).poisson:
+            trace = replace(trace, arrivals=replace(trace.arrivals, poisson=False))
+        whose = f"Source {source!r}: " if source else ""
+        return replace(trace, notes=tuple(whose + note for note in trace.notes))
 
 
 Workload = Flow | Flows | Sources | Iterable[Flow | Flows | Sources]

@@ -4,7 +4,7 @@ import math
 import random
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from glob import glob
 from os.path import exists, expanduser, isfile
@@ -29,6 +29,7 @@ from tupleflow.models.workload import Flows, Sources
 MOST_RUNS = 1_000_000
 
 _PATH_KEY = re.compile(r"(.*[._])?(paths?|trace|file|log|dir|folder)")
+_OWN_TRACE = re.compile(r"set\.[^.]+\.trace\b")
 _CALL = re.compile(r"((?:choice|glob|shuffle|sort|tag)\()(.*)(\))")
 _UNQUOTED_NAME = re.compile(r"[^][{},:=]*[^\x00-\x7f][^][{},:=]*")
 _INCOMPLETE = ("custom", "file")  # options that need the name of the user's class or file
@@ -100,6 +101,11 @@ def parse(arguments: Iterable[str], loader: ConfigLoader, sweeping: bool) -> lis
             )
         axes.pop(override.key_or_group, None)
         axes[override.key_or_group] = _values(override)
+    for key in filter(_OWN_TRACE.fullmatch, axes):
+        if any(other.startswith(f"{key}.") for other in axes):  # Options would replace the path.
+            axes[key] = [
+                replace(x, key=f"{key}.path") if isinstance(x.value, str) else x for x in axes[key]
+            ]
     return list(axes.values())
 
 
@@ -108,18 +114,20 @@ def implied(axes: Sequence[Sequence[Assignment]]) -> Iterator[str]:
     given = {axis[0].key: [each.value for each in axis] for axis in axes}
     if "workload.trace" in given and "workload.arrivals" not in given:
         yield "workload.arrivals=trace"
-    if "topology.path" not in given or given.keys() & {"experiment", "topology._target_"}:
-        return
-    if "topology" not in given:
-        yield "topology=file"
-    from tupleflow.models.readers.topology import is_job
+    are_jobs = False
+    if "topology.path" in given and not given.keys() & {"experiment", "topology._target_"}:
+        if "topology" not in given:
+            yield "topology=file"
+        from tupleflow.models.readers.topology import is_job
 
-    if all(is_job(str(path)) for path in given["topology.path"]):
-        of_flows = Flows.__dataclass_fields__.keys() - Sources.__dataclass_fields__.keys()
-        if not given.keys() & {"workload", *(f"workload.{key}" for key in of_flows)}:
-            yield "workload=sources"
-            if not any(key.partition(".")[0] == "routing" for key in given):
-                yield "routing=local"
+        are_jobs = all(is_job(str(path)) for path in given["topology.path"])
+    of_flows = Flows.__dataclass_fields__.keys() - Sources.__dataclass_fields__.keys()
+    if given.keys() & {"workload", *(f"workload.{key}" for key in of_flows)}:
+        return
+    if are_jobs or any(map(_OWN_TRACE.match, given)):
+        yield "workload=sources"
+    if are_jobs and not any(key.partition(".")[0] == "routing" for key in given):
+        yield "routing=local"
 
 
 def _values(override: Override) -> list[Assignment]:

@@ -16,6 +16,7 @@ from tupleflow.models.errors import InputError, one_of
 from tupleflow.models.network.network import Network
 from tupleflow.models.placement.deployment import Deployment
 from tupleflow.models.routing import Routing
+from tupleflow.models.source_traces import TraceFile
 from tupleflow.models.targets import load_target
 from tupleflow.models.workload import Flows, Sources
 from tupleflow.sim.autoscalers import Autoscaler
@@ -136,9 +137,14 @@ def _cluster(keys: Config) -> Cluster:
 
 def _from_here(fields: Config) -> Config:
     """Make a typed path absolute, or it would be read relative to the job file's folder."""
-    path = fields.get("path")
-    here = isinstance(path, str) and Path(path).exists()
-    return {**fields, "path": str(Path(str(path)).absolute())} if here else fields
+
+    def found(key: str, value: Any) -> Any:
+        if key == "trace" and isinstance(value, dict):
+            return _from_here(value)
+        here = key in ("path", "trace") and isinstance(value, str) and Path(value).exists()
+        return str(Path(value).absolute()) if here else value
+
+    return {key: found(key, value) for key, value in fields.items()}
 
 
 def _from_graph(graph: Any, target: str) -> Network:
@@ -153,22 +159,21 @@ def _from_graph(graph: Any, target: str) -> Network:
 
 def _workload(keys: Config) -> tuple[Flows | Sources, list[str]]:
     kind: type[Any] = WORKLOADS[keys["name"]]
-    arrivals, notes = _arrivals(keys)
-    given = {key: keys[key] for key in kind.__dataclass_fields__ if key in keys}
-    return kind(**given | {"arrivals": arrivals}), notes
+    given = {key: keys[key] for key in kind.__dataclass_fields__ if key in keys and key != "trace"}
+    if (name := one_of(keys["arrivals"], ARRIVALS, "workload.arrivals")) != "trace":
+        arrivals, notes = _arrivals(name, keys)
+        return kind(**given | {"arrivals": arrivals}), notes
+    if keys["trace"] is None:
+        raise InputError("workload.arrivals=trace needs workload.trace=FILE")
+    trace = {"path": keys["trace"], **{key: keys[key] for key, _ in TRACE_OPTIONS}}
+    if kind is Sources:  # Only the sources tell whether they share the file, or each has a series.
+        return kind(**given | {"arrivals": "poisson", "trace": trace}), []
+    read = TraceFile.of(trace).read().faster(keys["speedup"])
+    return kind(**given | {"arrivals": read.arrivals}), list(read.notes)
 
 
-def _arrivals(keys: Config) -> tuple[Arrivals, list[str]]:
-    name = one_of(keys["arrivals"], ARRIVALS, "workload.arrivals")
-    if name == "trace":
-        from tupleflow.models.readers.traces import read_trace
-
-        if keys["trace"] is None:
-            raise InputError("workload.arrivals=trace needs workload.trace=FILE")
-        options = {key: keys[key] for key, _ in TRACE_OPTIONS if keys[key] is not None}
-        arrivals, notes = read_trace(keys["trace"], keys["speedup"], **options)
-        return arrivals, list(notes)
-    unused = ["trace"] * bool(keys["trace"]) + [
+def _arrivals(name: str, keys: Config) -> tuple[Arrivals, list[str]]:
+    unused = [key for key in ("trace", *dict(TRACE_OPTIONS)) if keys[key] is not None] + [
         key
         for other in SHAPES.keys() - {name}
         for key, parameter in signature(SHAPES[other]).parameters.items()

@@ -65,7 +65,7 @@ def _workload(name: str) -> type:
         f"{name.title()}Config",
         [
             ("name", str, name),
-            *_keys(WORKLOADS[name], without=["arrivals"]),
+            *_keys(WORKLOADS[name], without=["arrivals", "trace", "speedup"]),
             ("arrivals", str, "poisson"),
             *shapes,
             ("trace", str | None, None),

@@ -135,18 +135,19 @@ def _files_in(folder: Path) -> list[Path]:
 def _named(node: object, folder: Path, key: str = "") -> Iterator[str]:
     if isinstance(node, dict):
         for name, value in node.items():
-            yield from _named(value, folder, str(name))
+            # A trace's file names no others.
+            yield from _named(value, folder, key if (key, name) == ("trace", "path") else str(name))
     elif isinstance(node, list):
         for value in node:
             yield from _named(value, folder, key)
     elif isinstance(node, str) and key == "_target_":
         yield from _code(node, folder)
     elif isinstance(node, str):
-        path = folder / node
+        path = folder / os.path.expanduser(node)  # noqa: PTH111 (`Path`'s raises for `~text`)
         if is_path(key) or os.path.isfile(path):  # noqa: PTH113 (`is_file` raises for long text)
             yield str(path)
             if key == "path" and folder == Path():
-                yield from _in_job_file(path)
+                yield from _in_topology_file(path)
 
 
 def _code(target: str, folder: Path) -> Iterator[str]:
@@ -158,11 +159,13 @@ def _code(target: str, folder: Path) -> Iterator[str]:
         yield from map(str, files_of(target, folder if target_file(target, folder) else Path()))
 
 
-def _in_job_file(path: Path) -> Iterator[str]:
-    from tupleflow.models.readers.topology import is_job
+def _in_topology_file(path: Path) -> Iterator[str]:
+    from tupleflow.models.readers.topology import is_job, traces_named_in
 
     if is_job(str(path)):
         from tupleflow.models.job.files import read_yaml
 
         with suppress(InputError):  # It is a Flink plan, or the run reports the error.
             yield from _named(read_yaml(path), path.resolve().parent)
+    else:
+        yield from traces_named_in(path)

@@ -99,7 +99,7 @@ def network_of(topology: "Network | Job") -> Network:
 
 def _has_own_rates(topology: "Network | Job") -> bool:
     network = network_of(topology)
-    return any(network.nodes[source].rate for source in network.sources)
+    return any(network.nodes[at].rate or network.nodes[at].trace for at in network.sources)
 
 
 def replications(config: Config) -> Iterator[Config]:

@@ -14,6 +14,7 @@ from tupleflow.models.job.expansion import Estimate, check_size, joined, subtask
 from tupleflow.models.job.files import FORMAT, read_yaml, write_yaml
 from tupleflow.models.job.hosting import Hosting, Running
 from tupleflow.models.network.network import Network, identifiers
+from tupleflow.models.network.trace_field import with_trace_updated
 from tupleflow.models.operators import KINDS, make_operator
 from tupleflow.models.operators.base import Operator
 from tupleflow.models.operators.blame import blamed
@@ -109,7 +110,10 @@ class Job:
                 raise InputError(f"a change to {name!r} needs a field: set.{name}.FIELD=VALUE")
             self._check_hosts(name, values.get("hosts") or values.get("host") or ())
             if (operator := by_key.get(name, name)) in operators:
-                operators[operator] = _updated(operators[operator], values)
+                given = operators[operator]
+                operators[operator] = _updated(
+                    given, with_trace_updated(given.get("trace"), values)
+                )
                 same_content &= values.keys() <= TIMING_FIELDS
             else:
                 for field_name in values:

@@ -5,10 +5,8 @@ from dataclasses import replace
 
 from tupleflow.models.job.job import Job
 from tupleflow.models.operators.source import Source
+from tupleflow.models.source_traces import LEAST_DATE
 from tupleflow.models.workload import Flow
-
-# Times within three years of zero count from the start of a recording, and not from 1970.
-_LEAST_DATE = 10**17  # ns
 
 
 def on_shared_clock(job: Job, flows: Sequence[Flow]) -> list[Flow]:
@@ -33,4 +31,4 @@ def on_shared_clock(job: Job, flows: Sequence[Flow]) -> list[Flow]:
 
 
 def _is_date(time: int) -> bool:
-    return abs(time) >= _LEAST_DATE
+    return abs(time) >= LEAST_DATE * 1e9

@@ -26,12 +26,13 @@ from tupleflow.models.network.stations import (
     Station,
     settable,
 )
+from tupleflow.models.network.trace_field import with_trace_updated
 
 if TYPE_CHECKING:
     import networkx as nx
 
 MOST_COUNTED_PAIRS = 4_000_000
-_AMOUNTS = ("capacity", "buffer", "rate", "tuples", "retention_tuples")
+_AMOUNTS = ("capacity", "buffer", "rate", "trace", "tuples", "retention_tuples")
 S = TypeVar("S", bound=Station)
 
 
@@ -107,7 +108,8 @@ class Network:
             for field in values:
                 self.check_change(name, field)
             for at in self.find(name):
-                stations[at] = replace(stations[at], **values)
+                trace = getattr(stations[at], "trace", None)
+                stations[at] = replace(stations[at], **with_trace_updated(trace, values))
         return replace(self, nodes=stations[: len(self.nodes)], edges=stations[len(self.nodes) :])
 
     def check_change(self, name: str, field: str) -> None:
@@ -126,7 +128,7 @@ class Network:
                 f"{name!r} is a host, and the nodes on a host share no {field}: "
                 "set it for a node or an operator"
             )
-        if field in ("rate", "tuples") and isinstance(first, Node):
+        if field in ("rate", "trace", "tuples") and isinstance(first, Node):
             if not set(found) <= set(self.sources):
                 raise InputError(f"{name!r} is no source, so it takes no {field}")
             if first.operator is not None and found != self.operators[first.operator]:

@@ -42,6 +42,7 @@ CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "ratio": partial(number, zero=True, most=MOST_RATIO),
     "transform": _flag,
     "rate": partial(number, most=MOST_RATE),
+    "trace": lambda value, _: value,  # It is checked when it is read.
     "tuples": partial(whole, zero=True),
     "gather": whole,
     "bytes": _with_unit("bytes", 4e9),
@@ -94,6 +95,7 @@ class Node(Station):
     ratio: float | None = None  # outputs for each input; None is N where `transform`, else 1
     transform: bool | None = None  # None: unless it is a source or a destination
     rate: float | None = None  # a source's own tuple/s
+    trace: Any = None  # a source's own traffic over time: see `trace_field`
     tuples: int | None = None  # a bounded source's size
     host: str | None = None
     operator: str | None = None  # the operator that this node is a subtask of

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from tupleflow.models.errors import InputError, number, one_of
 from tupleflow.models.network.stations import CHECKS
+from tupleflow.models.network.trace_field import located
 from tupleflow.models.operators.base import Operator
 from tupleflow.models.operators.schema import nanoseconds, options
 from tupleflow.models.operators.targets import function
+from tupleflow.models.source_traces import own_trace
 
 if TYPE_CHECKING:
     from tupleflow.models.records.supplies import Supply
@@ -24,6 +26,7 @@ _READ_OPTIONS = ("format", "separator", "header", "decimal", "dayfirst", "time_u
 @dataclass(eq=False, kw_only=True)
 class Source(Operator):
     rate: float | None = None  # tuple/s of all subtasks together
+    trace: Any = None  # its own traffic over time; with a `rate`, at that mean
     tuples: int | None = None
     path: Any = None
     read: Any = None  # options of the table reader
@@ -50,6 +53,8 @@ class Source(Operator):
             raise InputError(f"has both {' and '.join(self._origins[:2])}: keep one")
         if self.speedup is not None:
             self.speedup = number(self.speedup, "speedup")
+            if self.trace is not None:
+                raise InputError("`speedup` paces records by their own times: use trace.speedup")
             if self.rate is not None:
                 raise InputError("is paced by `rate` or by `speedup`, not by both")
         if not isinstance(self.read, Mapping | None) or (self.read and self.path is None):
@@ -67,7 +72,11 @@ class Source(Operator):
         if target is None and self.args is not None:
             raise InputError("`args` needs `generate` or `_target_`")
         self._make = None if target is None else function(target, self.folder, self.args)
-        self.rate = self.rate or getattr(self._make, "rate", None)
+        recorded = None
+        if self.trace is not None:
+            self.trace = own_trace(located(self.trace, self.folder), self.name)
+            recorded = self.trace.arrivals.rate
+        self.rate = self.rate or recorded or getattr(self._make, "rate", None)
 
     def check(self) -> None:
         if not self.has_content:
@@ -163,4 +172,4 @@ class Source(Operator):
 
     def node_fields(self) -> dict[str, Any]:
         own = {"rate": self.rate, "tuples": self.tuples, "fills_table": self.fills_table}
-        return {**super().node_fields(), **own}
+        return {**super().node_fields(), **own, "trace": self.trace}

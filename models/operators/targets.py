@@ -54,7 +54,7 @@ def portable(value: Any, old: Path, new: Path, field: str = "") -> Any:
         return [portable(item, old, new) for item in value]
     if field == "_target_" and isinstance(value, str):
         return moved(value, old, new)
-    if isinstance(value, Path) or (field == "path" and isinstance(value, str)):
+    if isinstance(value, Path) or (field in ("path", "trace") and isinstance(value, str)):
         path = Path(value).expanduser()
         return str(path) if path.is_absolute() else os.path.relpath(old / path, new)
     if isinstance(value, np.generic):

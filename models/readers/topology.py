@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tupleflow.models.errors import InputError, some
+from tupleflow.models.names import plain
 from tupleflow.models.network.network import Network
+from tupleflow.models.network.trace_field import located
 from tupleflow.models.readers.files import ENCODING, parse_json, read_text, reading
 from tupleflow.models.readers.networks.node_link import node_link
 from tupleflow.models.topologies.attributes import TUPLE_BYTES
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 _YAML = (".yaml", ".yml")
 _LARGEST_JSON_JOB = 20_000_000  # bytes
 _JOB_WORD = re.compile('"(operators|parallelism)"')  # It spares a large network a second parse.
+_TRACE_WORD = re.compile(b"trace", re.IGNORECASE)  # It spares most networks a second parse.
 _FLINK_PLAN = re.compile(r"(==|--) (Abstract Syntax Tree|(Physical )?Execution Plan) (==|--)")
 _KAFKA_STREAMS = re.compile(r"^\s*Sub-topology: \d", re.MULTILINE)
 _HEAD = 65_536  # characters that tell what a text file is
@@ -66,7 +69,7 @@ def load_topology(
     else:
         raise InputError(f"{path}: the name of a network or job file ends in {some(READERS, 20)}")
     if isinstance(found, Draft):
-        return to_network(
+        network = to_network(
             found,
             sources=sources,
             sinks=sinks,
@@ -75,6 +78,9 @@ def load_topology(
             tuple_bytes=tuple_bytes,
             where=path,
         )
+        folder, traced = file.resolve().parent, (node for node in network.nodes if node.trace)
+        beside = {node.name: {"trace": located(node.trace, folder)} for node in traced}
+        return network.with_changes(beside) if beside else network
     if sources or sinks:
         raise InputError(f"{path}: a job has its own ends; drop topology.sources and .sinks")
     return _completed(found, {"capacity": node_capacity, "edge_capacity": edge_capacity})
@@ -95,6 +101,17 @@ def is_job(path: str) -> bool:
             document = parse_json(text, file)
             return flink.is_response(document) or _has_operators(document)
     return False
+
+
+def traces_named_in(path: Path) -> list[str]:
+    """The trace files of a network file's nodes. Loading the network reports any error."""
+    with suppress(InputError, OSError):
+        if path.suffix.casefold() in READERS and _TRACE_WORD.search(path.read_bytes()):
+            draft = _reader(READERS[path.suffix.casefold()])(path)
+            given = (x for _, own in draft.nodes for key, x in own.items() if plain(key) == "trace")
+            traces = (located(trace, path.resolve().parent) for trace in given if trace)
+            return [str(trace.get("path")) for trace in traces if isinstance(trace, dict)]
+    return []
 
 
 def read_job(path: Path) -> "Job":

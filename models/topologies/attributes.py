@@ -21,7 +21,7 @@ from tupleflow.models.units import amount, is_bit_rate, is_rate, with_unit
 TUPLE_BYTES = 1000.0
 LABELS = ("label", "name")
 _FLAGS = ("transform", "ordered")
-_WORDS = ("overflow", "service", "grouping", "host", "output", "tier", *_FLAGS)
+_WORDS = ("overflow", "service", "grouping", "host", "output", "tier", "trace", *_FLAGS)
 _YES_OR_NO = {"yes": True, "no": False, "1.0": True, "0.0": False}
 _SILENT = (*LABELS, "id", "key")
 _ENDS_IN_UNIT = re.compile(

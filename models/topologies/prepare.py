@@ -145,7 +145,9 @@ class _Plan(Named):
         if not sources and self.directed:
             leading = orient.hops(sinks, orient.adjacency(orient.flipped(pairs)))
             sources = sorted(leading.keys() - {head for _, head in pairs} - {*sinks})
-        elif not sources and (sources := [at for at, node in enumerate(self.nodes) if node.rate]):
+        elif not sources and (
+            sources := [at for at, node in enumerate(self.nodes) if node.rate or node.trace]
+        ):
             why.append("the sources are the nodes with a rate")
         elif not sources and sinks:
             sources = [orient.farthest(sinks, ahead)]

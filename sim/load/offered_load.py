@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from tupleflow.models.errors import InputError, one_of
 from tupleflow.models.network.network import Network
@@ -55,9 +58,17 @@ class OfferedLoad:
             self.ends = [s.expected_end(flow) for s, flow in zip(sources, flows, strict=True)]
             self.bounded = [end < math.inf for end in self.ends]
             self.tables = [source.fills_table for source in sources]
+        requests = [part for part in parts if isinstance(part, Flows) and part.request_rate]
+        traced = any(flow.process.span is not None for flow in flows)
+        if given.duration is None and traced and not requests:
+            # The run ends with its last bounded input, and the endless flows with it.
+            last = max(end for end in self.ends if end < math.inf)
+            for at in (at for at, end in enumerate(self.ends) if end == math.inf):
+                self.ends[at] = max(last, flows[at].start)
+                flows[at] = replace(flows[at], stop=self.ends[at])
+            self.bounded = [True] * len(flows)
         self.flows = flows
 
-        requests = [part for part in parts if isinstance(part, Flows) and part.request_rate]
         self.request_rate = sum(part.request_rate or 0 for part in requests)
         self.holding_time = max((part.holding_time or 0 for part in requests), default=0)
         # Flows that come and go at random are a steady load, though each starts and stops.
@@ -105,8 +116,22 @@ class OfferedLoad:
         stays = {(flow.process, self.duration - flow.start) for flow in streams}
         return min((process.closing_factor(stay) for process, stay in stays), default=1.0)
 
-    @property
+    @cached_property
     def peak(self) -> float:
-        """The highest rate of a trace or a diurnal load, as a multiple of its mean."""
+        """The highest rate of all flows together, over the highest sum of their means."""
         processes = {flow.process for flow in self.flows}
-        return max((float(each.factors.max()) for each in processes if each.varies), default=1.0)
+        if len(processes) < 2 or all(each.repeats for each in processes):
+            return max((float(x.factors.max()) for x in processes if x.varies), default=1.0)
+        # Traces need not peak at once.
+        steps = [f.start + np.cumsum(np.append(0, f.process.lengths)) for f in self.flows]
+        bounds = np.unique(np.concatenate(steps))
+        times = (bounds[1:] + bounds[:-1]) / 2
+        rates, means = np.zeros((2, len(times)))
+        for flow, end, own in zip(self.flows, self.ends, steps, strict=True):
+            mean, factors = flow.rate * ((flow.start < times) & (times < end)), flow.process.factors
+            if not flow.process.repeats:
+                factor = factors.take(np.searchsorted(own, times) - 1, mode="clip")
+            else:
+                factor = factors.max() if flow.process.varies else 1.0
+            rates, means = rates + mean * factor, means + mean
+        return max(float(np.max(rates) / (np.max(means) or 1)), 1.0)

@@ -88,7 +88,8 @@ class Traffic:
             "refused_share": refused / max(accepted + refused, 1),
         }
         tables = self._tables or self.planner.tables()
-        return Findings(summary | self.planner.summary(), tables, self.planner.notes)
+        read = dict.fromkeys(note for flow in self.flows for note in flow.notes)
+        return Findings(summary | self.planner.summary(), tables, [*self.planner.notes, *read])
 
     def _may_cross(self, flow: int, stations: Collection[int]) -> bool:
         route = self.routes[flow]

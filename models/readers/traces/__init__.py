@@ -1,15 +1,16 @@
 """Rate traces: tables and monitoring exports of how many tuples came when."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tupleflow.models import arrivals
 from tupleflow.models.errors import InputError, number, one_of
 from tupleflow.models.readers.traces.meaning import VALUES, meaning
-from tupleflow.models.readers.traces.monitoring import read_response
+from tupleflow.models.readers.traces.monitoring import read_response, series_of_response
 from tupleflow.models.readers.traces.rates import rates_of
-from tupleflow.models.readers.traces.tabular import read_table
+from tupleflow.models.readers.traces.tabular import read_table, series_of_table
 
 
 def read_trace(
@@ -37,7 +38,7 @@ def read_trace(
         if not samples.step or not (samples.values > 0).any():
             raise InputError(f"a trace needs two or more times, and a {samples.name!r} above 0")
         kind, per = meaning(samples, values)
-        lengths, rates = rates_of(samples, kind, per)
+        began, lengths, rates = rates_of(samples, kind, per)
         trace = arrivals.trace(lengths / speedup, rates * speedup, poisson=poisson)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -46,8 +47,14 @@ def read_trace(
         "rate": f"tuples per {per:,g} s",
         "total": "a running total",
     }
-    return trace, [
+    return replace(trace, began=float(began), speedup=speedup), [
         *samples.notes,
         f"{samples.name!r} of {file.name} is read as {read_as[kind]} (workload.values={kind})."
         f" The trace plays in {trace.span:,.6g} s, at a mean of {trace.rate:,.4g} tuple/s.",
     ]
+
+
+def series_in(path: Path, **table_options: Any) -> list[str]:
+    """The columns and the labels that tell a file's series apart, if it has several."""
+    found = series_of_response(path, **table_options)
+    return series_of_table(path, **table_options) if found is None else found

@@ -2,7 +2,8 @@
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from tupleflow.models.readers.files import ENCODING, check_size, parse_json, rea
 from tupleflow.models.readers.tables import Table
 from tupleflow.models.readers.traces import promql
 from tupleflow.models.readers.traces.meaning import seconds_per
-from tupleflow.models.readers.traces.samples import Floats, Heading, Samples, choose
+from tupleflow.models.readers.traces.samples import Floats, Heading, Samples, choose, telling_apart
 
 _MARK = re.compile(
     rb'\W*\{.*?"(resultType|errorType|metric"\s*:\s*\{.*"values|MetricDataResults|Datapoints)"\s*:',
@@ -30,6 +31,27 @@ Points = Sequence[Sequence[Any]]  # a time and a value each
 
 def read_response(path: Path, column: str | None, **options: Any) -> Samples | None:
     """None if the file is no such response."""
+    if (response := _response(path, options)) is None:
+        return None
+    with _explained(path):
+        if "MetricDataResults" in response:
+            return _metric_data(response, column)
+        return (_statistics if "Datapoints" in response else _prometheus)(response, column)
+
+
+def series_of_response(path: Path, **options: Any) -> list[str] | None:
+    """None if the file is no such response."""
+    if (response := _response(path, options)) is None:
+        return None
+    with _explained(path):
+        if "MetricDataResults" in response:
+            keys = dict.fromkeys(map(_key, response["MetricDataResults"]))
+            return telling_apart([Heading(label, [query], query) for query, label in keys])
+        results = [] if "Datapoints" in response else _results(response)
+        return telling_apart([promql.heading(result["metric"]) for result in results])
+
+
+def _response(path: Path, options: dict[str, Any]) -> Any:
     with reading(path):
         with pa.input_stream(path) as file:
             head = file.read(_HEAD_BYTES)
@@ -37,14 +59,15 @@ def read_response(path: Path, column: str | None, **options: Any) -> Samples | N
             return None
         check_size(path)
         if _CONSOLE.match(head):
-            response = _from_console(path, options)
-        else:
-            with io.TextIOWrapper(pa.input_stream(path), ENCODING) as text:
-                response = parse_json(text.read(), path)
+            return _from_console(path, options)
+        with io.TextIOWrapper(pa.input_stream(path), ENCODING) as text:
+            return parse_json(text.read(), path)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
     try:
-        if "MetricDataResults" in response:
-            return _metric_data(response, column)
-        return (_statistics if "Datapoints" in response else _prometheus)(response, column)
+        yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except BadCell as bad:
@@ -54,8 +77,8 @@ def read_response(path: Path, column: str | None, **options: Any) -> Samples | N
         raise InputError(f"{path}: not a response of Prometheus or CloudWatch: {cause}") from None
 
 
-def _prometheus(response: Any, column: str | None) -> Samples:
-    """A whole response, or only its `data` or its `result`."""
+def _results(response: Any) -> list[Any]:
+    """Of Prometheus: a whole response, or only its `data` or its `result`."""
     if isinstance(response, dict):
         if response.get("status") == "error":
             raise InputError(f"Prometheus answered with an error: {response['error']!r:.200}")
@@ -63,7 +86,11 @@ def _prometheus(response: Any, column: str | None) -> Samples:
         if (kind := data["resultType"]) != "matrix":
             raise InputError(f"this is a {kind} result; ask /api/v1/query_range for a metric")
         response = data["result"]
-    results = _some(response)
+    return _some(response)
+
+
+def _prometheus(response: Any, column: str | None) -> Samples:
+    results = _results(response)
     headings = [promql.heading(result["metric"]) for result in results]
     chosen = choose(headings, column)
     return _samples(headings[chosen[0]].name, [results[at]["values"] for at in chosen])
@@ -76,7 +103,7 @@ def _metric_data(response: Any, column: str | None) -> Samples:
     series: dict[tuple[str, str], list[Any]] = {}
     statuses = {}
     for result in _some(response["MetricDataResults"]):
-        key = result["Id"], result.get("Label") or result["Id"]
+        key = _key(result)
         series.setdefault(key, []).extend(zip(result["Timestamps"], result["Values"], strict=True))
         statuses[key] = result.get("StatusCode", "Complete")
     keys = list(series)
@@ -89,6 +116,10 @@ def _metric_data(response: Any, column: str | None) -> Samples:
     if samples.with_values().values.max(initial=0) == 1:
         samples.doubt = "is never above 1, so it may be a count's Average and not its Sum"
     return samples
+
+
+def _key(result: Any) -> tuple[str, str]:
+    return result["Id"], result.get("Label") or result["Id"]
 
 
 def _from_console(path: Path, options: dict[str, Any]) -> Any:

@@ -10,8 +10,8 @@ Intervals = tuple[NDArray[np.int64], NDArray[np.int64], Floats]  # starts, ends 
 _LARGEST_RESTART = 10  # times the highest rate that the trace shows otherwise
 
 
-def rates_of(samples: Samples, kind: str, per: float) -> tuple[Floats, Floats]:
-    """The length (s) and the tuple/s of each step, over all series."""
+def rates_of(samples: Samples, kind: str, per: float) -> tuple[float, Floats, Floats]:
+    """When the first step begins (s), and the length (s) and tuple/s of each, over all series."""
     if kind != "total" and (blank := int(np.isnan(samples.values).sum())):
         samples.notes.append(f"{blank:,} row(s) of the trace have no value, so no arrivals.")
     if kind == "count":
@@ -22,12 +22,12 @@ def rates_of(samples: Samples, kind: str, per: float) -> tuple[Floats, Floats]:
     if series := int((~samples.continued).sum()):
         samples.notes.append(f"The trace is the sum of {series + 1:,} series.")
     if (starts[1:] == ends[:-1]).all():  # One follows another, so there is nothing to add up.
-        return (ends - starts) / 1e6, rates
+        return starts[0] / 1e6, (ends - starts) / 1e6, rates
     times, at = distinct(np.concatenate([starts, ends]))
     levels = np.bincount(at, np.concatenate([rates, -rates])).cumsum()[:-1]
     # Where no series sends, the rate must be exactly 0 despite rounding.
     sending = np.bincount(at, np.concatenate([np.sign(rates), -np.sign(rates)])).cumsum()[:-1]
-    return np.diff(times) / 1e6, np.where(sending > 0, levels.clip(0), 0.0)
+    return times[0] / 1e6, np.diff(times) / 1e6, np.where(sending > 0, levels.clip(0), 0.0)
 
 
 def _of_counts(samples: Samples) -> Intervals:

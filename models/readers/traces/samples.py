@@ -1,5 +1,6 @@
 """The samples of a trace as its file gives them, and the choice among several series."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -75,6 +76,12 @@ class Heading:
     name: str
     aliases: Collection[str]  # what else `workload.column` may call it
     metric: object  # Series that agree in this are parts of one whole.
+
+
+def telling_apart(headings: Sequence[Heading]) -> list[str]:
+    """The names and aliases that some of these series have, and others lack."""
+    names = Counter(name for each in headings for name in dict.fromkeys([each.name, *each.aliases]))
+    return [name for name, count in names.items() if count < len(headings)]
 
 
 def choose(headings: Sequence[Heading], column: str | None) -> list[int]:

@@ -23,6 +23,7 @@ from tupleflow.models.readers.traces.samples import (
     Samples,
     choose,
     distinct,
+    telling_apart,
 )
 from tupleflow.models.readers.traces.time_columns import (
     Times,
@@ -47,15 +48,21 @@ def read_table(path: Path, column: str | None, **options: Any) -> Samples:
     used = time_columns(table, [column] if column else _COUNT, options.get("time_unit"))
     # A table with the columns `metric` and `value` names its series in its rows.
     naming = table.get("value") and table.get(*_NAMING)
-    metric = column if naming and column and not table.get(column) else None
     free = [name for name in table.columns if name not in used]
-    names = _value_columns(table, free, "value" if metric else column)
+    series = column if column and not table.get(column) else None
+    labels = _labels(table, [name for name in free if name != naming]) if series else {}
+    label = next((name for name in labels if series in labels[name]), None)
+    metric = series if naming and not label else None
+    names = _value_columns(table, free, "value" if metric else None if label else column)
     if names[0] in used:
         raise InputError(f"{path}: {names[0]!r} holds times; choose another workload.column")
     times, values, units = _read(table, used[0], names, options.get("decimal"))
     title, kept = names[0], np.ones(len(times), bool)
     if naming and plain(title) == "value":
         title, kept = _named_rows(table, naming, metric)
+    if label:
+        kept = kept & np.asarray(pc.equal(_text(table, label), series).fill_null(False))
+        table.notes.append(f"The trace is the rows whose {label!r} is {series!r}.")
     if name := table.get("unit"):
         listed = table.read({name: "text"})[name].filter(kept).drop_null().unique().to_pylist()
         units += filter(seconds_per, listed)
@@ -72,6 +79,32 @@ def read_table(path: Path, column: str | None, **options: Any) -> Samples:
         "is a legend of Grafana, which rounds rates too" if _is_grafanas(path) else "",
         table.notes,
     )
+
+
+def series_of_table(path: Path, **options: Any) -> list[str]:
+    table = Table(path, **options)
+    if len(table.columns) < 3:
+        return []
+    used = time_columns(table, _COUNT, options.get("time_unit"))
+    free = [name for name in table.columns if name not in used]
+    labels = _labels(table, free)
+    groups = [[name for name in free if name not in labels], *labels.values()]
+    return [name for names in groups for name in telling_apart(list(map(_heading, names)))]
+
+
+def _labels(table: Table, names: list[str]) -> dict[str, list[str]]:
+    """Those of these columns that hold no numbers, each with the texts that it holds."""
+    texts = (name for name in names if not _starts_with_numbers(table, name))
+    return {name: _text(table, name).drop_null().unique().to_pylist() for name in texts}
+
+
+def _text(table: Table, name: str) -> pa.Array:
+    return table.read({name: "text"})[name].combine_chunks()
+
+
+def _heading(name: str) -> Heading:
+    labels = promql.labels_of(name)
+    return promql.heading(labels, name) if labels else Heading(name, (), name)
 
 
 def _read(
@@ -99,13 +132,7 @@ def _read(
 def _named_rows(table: Table, naming: str, metric: str | None) -> tuple[str, NDArray[np.bool_]]:
     """The name of one metric, and which rows are its."""
     named = table.read({naming: "text"})[naming].fill_null("value")
-    headings = [
-        promql.heading(labels, name)
-        if (labels := promql.labels_of(name))
-        else Heading(name, (), name)
-        for name in named.unique().to_pylist()
-    ]
-    chosen = _chosen(table, headings, metric)
+    chosen = _chosen(table, list(map(_heading, named.unique().to_pylist())), metric)
     return chosen[0], np.asarray(pc.is_in(named, pa.array(chosen)))
 
 
@@ -156,7 +183,7 @@ def _values(table: Table, name: str, decimal: str | None) -> tuple[Floats, str]:
     try:
         return np.asarray(table.read({name: "number"})[name]), ""
     except InputError:
-        text = cells.without_missing(table.read({name: "text"})[name].combine_chunks())
+        text = cells.without_missing(_text(table, name))
         if not pc.any(pc.match_substring_regex(text, _FORMATTED)).as_py():
             raise
         try:
@@ -199,7 +226,7 @@ def _series(
         return series
     kinds = table.kinds(others)
     for name in sorted(others, key=lambda name: kinds[name] != "text"):
-        text = table.read({name: "text"})[name].combine_chunks().filter(kept)
+        text = _text(table, name).filter(kept)
         labels = text.fill_null("").dictionary_encode()
         if kinds[name] != "text" and 2 * len(labels.dictionary) > len(times):
             continue  # a measurement
