@@ -4,12 +4,13 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from tupleflow.models.errors import InputError
 from tupleflow.sim.clock import Clock
 from tupleflow.sim.load.traffic import Traffic
 from tupleflow.sim.metrics.measurement import Cuts, Floats, Measurement, Totals
 from tupleflow.sim.metrics.station_index import StationIndex
 from tupleflow.sim.parts import Part
+
+Progress = Callable[[float], None]  # hears the share of the run that is done
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Controls(Protocol):
 
     def totals(self) -> Totals: ...
 
-    def flow_totals(self) -> tuple[int, int, Floats]:
+    def flow_totals(self) -> tuple[float, float, Floats]:
         """The tuples delivered, those dropped, and the histogram of latencies."""
 
     def offered(self) -> Floats:
@@ -94,6 +95,10 @@ class Controls(Protocol):
     def idle_for(self) -> float:
         """For how long nothing at all will be served."""
 
+    def steady_for(self) -> float:
+        """For how long the latencies are known to stay as they are."""
+        return 0.0
+
     def on_tuple(self, hook: Callable[[TupleEvent], None]) -> None: ...
 
 
@@ -102,7 +107,7 @@ class Engine(Part, Protocol):
 
     env: Clock
     traffic: Traffic
-    controls: Controls | None  # None if nothing can happen in the course of its run
+    controls: Controls
 
     def run(self, cuts: Cuts) -> Measurement:
         """Run to the end, from wherever `env` stands."""
@@ -110,12 +115,6 @@ class Engine(Part, Protocol):
     def close(self) -> None:
         """Free its memory, which its processes would hold until the collector comes."""
         return
-
-
-def controls_of(engine: Engine) -> Controls:
-    if engine.controls is None:
-        raise InputError("engine=fluid has no clock, so it cannot be watched or steered")
-    return engine.controls
 
 
 def backlog(controls: Controls) -> int:

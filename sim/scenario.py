@@ -15,7 +15,7 @@ from tupleflow.models.workload import Workload
 from tupleflow.sim.faults.availability import Availability
 from tupleflow.sim.faults.failure import read_failures
 from tupleflow.sim.load.offered_load import OfferedLoad, workload_parts
-from tupleflow.sim.metrics.run_length import RunLength
+from tupleflow.sim.metrics.run_length import TO_DECIDE, RunLength
 from tupleflow.sim.metrics.timescales import Timescales
 from tupleflow.sim.seeds import Seeds
 from tupleflow.sim.settings import SHORTEST_RUN, Settings
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
     from tupleflow.models.job import Job
     from tupleflow.models.job.hosting import Running
+    from tupleflow.models.job.window_rates import Firing
     from tupleflow.models.operators.base import Operator
 
 Graph = Union[Network, "Job", "nx.Graph[Any]", str, PathLike[str]]
@@ -85,6 +86,10 @@ class Scenario:
         self.network, self.length = self._planned(network)
         self.chooses_length = given.duration is None and not self.offer.to_the_end
         shortest = max([SHORTEST_RUN, *(_DECISIONS * each.interval for each in periodic)])
+        self.notes: list[str] = []
+        if (engine := self._engine(shortest)) != given.engine:
+            self.settings = given = replace(given, engine=engine)
+            self.length = replace(self.length, given=given)
         if self.chooses_length and (duration := self.length.first(shortest)) != self.offer.duration:
             self.settings = replace(given, duration=duration)
             self.offer = OfferedLoad(parts, network, self.job, self.settings, self.seeds)
@@ -94,10 +99,31 @@ class Scenario:
     def availability(self) -> Availability:
         return Availability(self.network, self.job, self.failures, self.settings)
 
-    def check_calm(self) -> None:
-        """Refuse what an engine without controls would leave out."""
-        if self.failures or self.processes:
-            raise InputError("engine=fluid has no clock, so it takes no failures or processes")
+    def _engine(self, shortest: float) -> str:
+        """Tuples are followed wherever that can be afforded, or amounts could not stand in."""
+        asked = self.settings.engine
+        if asked in ("compiled", "simpy"):
+            return asked
+        outages = any(failure.slow is None for failure in self.failures)
+        outages &= self.settings.delivery != "exactly_once"
+        quorum = outages and any(node.gather for node in self.network.nodes)
+        if asked == "fluid":
+            if quorum:
+                raise InputError(
+                    "engine=fluid cannot follow a gather through a failure: use engine=compiled"
+                )
+            return asked
+        if quorum or (self.job is not None and self.job.has_records):
+            return "compiled"
+        hops = self.length.least_cost(shortest)
+        on_amounts = replace(self.length, given=replace(self.settings, engine="fluid"))
+        if hops <= max(TO_DECIDE, on_amounts.least_cost(shortest)):
+            return "compiled"
+        self.notes.append(
+            f"On tuples this run would take {hops:.1e} hops, so engine=auto chose the fluid "
+            "engine. Its latencies are estimates; engine=compiled follows every tuple."
+        )
+        return "fluid"
 
     def rescale(self, job: "Job", time: float) -> None:
         """Go on with this job, which differs from the present one in its parallelisms."""
@@ -187,11 +213,13 @@ class Scenario:
     def _planned(self, network: Network) -> tuple[Network, RunLength]:
         """The network with its windows' ratios at the offered rates, and how long it must run."""
         job, given, offer = self.job, self.settings, self.offer
-        every = fill = 0.0
+        self.firings: Mapping[str, Firing] = {}
+        fill = 0.0
         if has_content := job is not None and job.has_content:
             from tupleflow.models.job.planning import planned_job
 
             planned = planned_job(job, network, offer.flows, offer.rates)
-            network, every, fill = planned.network, planned.every, planned.fill
+            network, self.firings, fill = planned.network, planned.firings, planned.fill
+        every = max((firing.every for firing in self.firings.values()), default=0.0)
         scales = Timescales.of(network, offer, given, self.failures, every, fill)
         return network, RunLength(scales, offer, network, given, self.failures, has_content)

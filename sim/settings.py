@@ -8,7 +8,7 @@ from tupleflow.models.errors import InputError, number, one_of, whole
 from tupleflow.models.network.stations import CHECKS, MOST_SECONDS
 
 SHORTEST_RUN = 60.0  # s, without a `duration`
-ENGINES = ("compiled", "simpy", "fluid")
+ENGINES = ("auto", "compiled", "simpy", "fluid")
 DELIVERIES = ("at_most_once", "at_least_once", "exactly_once")
 
 
@@ -20,7 +20,7 @@ class Settings:
     warmup: float | str = "auto"  # part of `duration`
     seed: int = 0
     replication: int = 0
-    engine: str = "compiled"
+    engine: str = "auto"
     load: float = 1.0  # multiplies every flow's rate
     samples: int = 100  # rows of the timeline
 

@@ -9,12 +9,13 @@ from tupleflow.models.errors import InputError, number
 from tupleflow.models.network.network import Network
 from tupleflow.models.routing import RouterLike
 from tupleflow.models.workload import Flow, Workload
-from tupleflow.sim.discrete.engine import Progress, TupleEngine
-from tupleflow.sim.engine import Controls, Engine, Reading, TupleEvent, backlog, controls_of
+from tupleflow.sim.discrete.engine import TupleEngine
+from tupleflow.sim.engine import Controls, Engine, Progress, Reading, TupleEvent, backlog
 from tupleflow.sim.faults.checkpoints import Checkpoints
 from tupleflow.sim.faults.failure import Outages
 from tupleflow.sim.faults.incidents import Incidents
 from tupleflow.sim.faults.overrides import Overrides
+from tupleflow.sim.fluid.arithmetic import Arithmetic
 from tupleflow.sim.fluid.engine import FluidEngine
 from tupleflow.sim.load.offered_load import workload_parts
 from tupleflow.sim.metrics.circumstances import Circumstances
@@ -43,7 +44,7 @@ def simulate(
     the run is repeated at greater lengths until its outcome and its latencies have settled.
     """
     parts, progress = workload_parts(workload), options.pop("progress", None)
-    repeats = False
+    repeats, notes = False, list[str]()
 
     def report(attempt: int, done: float) -> None:
         # No attempt knows whether it is the last, so each gets half of what is left.
@@ -53,24 +54,27 @@ def simulate(
         reporter = progress and partial(report, attempt)
         simulation = Simulation(graph, parts, router, progress=reporter, **options)
         scenario = simulation.scenario
-        # A process of the user's must see one run only, and the other engines gain nothing.
-        quick = scenario.settings.engine == "compiled" and not scenario.processes
+        # A process of the user's must see one run only, and engine=simpy is too slow.
+        engine = scenario.settings.engine
+        quick = engine != "simpy" and not scenario.processes
         repeats |= scenario.chooses_length and quick
         graph = scenario.job or scenario.network  # before any subtask moves
+        notes = scenario.notes = scenario.notes or notes
         result, judged = simulation.finish()
         simulation.engine.close()
         hops, held = result.summary["hops"], result.summary["in_flight"]
         if not (repeats and (longer := scenario.length.longer(judged, hops, held))):
             break
-        options |= {"duration": longer, "cluster": None, "placement": None}  # `graph` is placed.
+        options |= {"duration": longer, "engine": engine}
+        options |= {"cluster": None, "placement": None}  # `graph` is placed.
     if progress is not None:
         progress(1.0)
     return result
 
 
 def estimate(scenario: Scenario) -> Result:
-    """What arithmetic alone says. Unlike a run with `engine=fluid`, it refuses nothing."""
-    engine = FluidEngine(scenario)
+    """What arithmetic alone says."""
+    engine = Arithmetic(scenario)
     return _conclude(scenario, engine, [engine], Outages)[0]
 
 
@@ -93,13 +97,9 @@ class Simulation:
         self.scenario = scenario = Scenario(graph, workload, router, **options)
         self.engine = engine = _engine(scenario, progress)
         self.env = env = engine.env
-        self.parts: list[Part] = [engine]
         self._overrides = Overrides(engine)
+        self.parts: list[Part] = [engine, self._overrides]
         self._outages: Callable[[], Outages] = Outages
-        if engine.controls is None:
-            scenario.check_calm()
-            return
-        self.parts.append(self._overrides)
         checkpoints = None
         if scenario.settings.delivery == "exactly_once":
             self.parts.append(checkpoints := Checkpoints(engine, scenario.settings, self.parts))
@@ -131,7 +131,7 @@ class Simulation:
 
     @property
     def controls(self) -> Controls:
-        return controls_of(self.engine)
+        return self.engine.controls
 
     def run(self) -> Result:
         """Run to the end, from wherever `env` stands."""
@@ -139,13 +139,7 @@ class Simulation:
 
     def finish(self) -> tuple[Result, Judgement]:
         """Like `run`, with what the outcome rests on."""
-        result, judged = _conclude(self.scenario, self.engine, self.parts, self._outages)
-        if judged.doubt and self.engine.controls is None:
-            raise InputError(
-                f"the load's peak needs {judged.peak:.0%} of the capacity, and "
-                "engine=fluid cannot follow a backlog: use engine=compiled"
-            )
-        return result, judged
+        return _conclude(self.scenario, self.engine, self.parts, self._outages)
 
     def read(self, name: str) -> Reading:
         """The totals so far of a node, an edge, an operator or a host."""
@@ -154,7 +148,7 @@ class Simulation:
     def offered(self) -> dict[str, int]:
         """How many tuples of each flow have arrived."""
         counts = self.controls.offered().tolist()
-        return {flow.name: count for flow, count in zip(self.flows, counts, strict=True)}
+        return {flow.name: round(count) for flow, count in zip(self.flows, counts, strict=True)}
 
     def backlog(self) -> int:
         """Tuples that have arrived, but have not entered the network."""
@@ -203,7 +197,7 @@ class Simulation:
 def _engine(scenario: Scenario, progress: Progress | None) -> Engine:
     job = scenario.job
     if scenario.settings.engine == "fluid":
-        return FluidEngine(scenario)
+        return FluidEngine(scenario, progress)
     if job is None or not job.has_content:
         return TupleEngine(scenario, None, progress)
     from tupleflow.sim.content import JobContent
@@ -212,7 +206,7 @@ def _engine(scenario: Scenario, progress: Progress | None) -> Engine:
 
 
 def _conclude(
-    scenario: Scenario, engine: Engine, parts: Sequence[Part], outages: Callable[[], Outages]
+    scenario: Scenario, engine: Engine | Arithmetic, parts: Sequence[Part], outages: Callable[[], Outages]
 ) -> tuple[Result, Judgement]:
     def circumstances() -> Circumstances:
         return Circumstances(scenario, engine.traffic, outages())

@@ -99,8 +99,7 @@ def processes(config: Config) -> list[Callable[..., Any]]:
         asked = signature(target).parameters
         theirs = {key: value for key, value in keys.items() if key in asked or key not in options}
         options["policy"] = bound(target, "autoscaler", theirs, 0 if isclass(target) else 1)
-    autoscaler = Autoscaler(**options)
-    return [] if config["engine"] == "fluid" and not rescales(config) else [autoscaler]
+    return [Autoscaler(**options)]
 
 
 def rescales(config: Config) -> bool:

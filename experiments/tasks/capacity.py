@@ -123,8 +123,6 @@ def _by_arithmetic(run: Run, target: Target) -> Bracket:
         return Finding(load, missed, True, result)
 
     load = number(run.config["load"], "load")
-    if run.config["engine"] == "fluid":
-        run.scenario().check_calm()
     first = estimate(run.scenario(load=load)).summary
     if not first["flows_refused"] and not first["planned_max_ror"]:
         raise InputError("no tuple passes a station with a capacity, so no load is too high")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tupleflow.models.network.network import Network
-from tupleflow.sim.fluid.engine import FluidEngine
+from tupleflow.sim.fluid.arithmetic import Arithmetic
 from tupleflow.sim.metrics.counters import ENTERED
 from tupleflow.sim.metrics.measurement import Floats
 from tupleflow.sim.scenario import Scenario
@@ -19,6 +19,6 @@ class Loads:
 
     @classmethod
     def of(cls, scenario: Scenario) -> "Loads":
-        measured = FluidEngine(scenario).run(lambda times: times[:1])
+        measured = Arithmetic(scenario).run(lambda times: times[:1])
         rates = measured.readings[:, ENTERED] / measured.window
         return cls(measured.index.network, np.nan_to_num(measured.planned_ror), rates)

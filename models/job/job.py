@@ -151,6 +151,10 @@ class Job:
     def has_content(self) -> bool:
         return any(each.has_content for each in self.dag.values())
 
+    @property
+    def has_records(self) -> bool:
+        return any(each.has_records for each in self.dag.values())
+
     @cached_property
     def dag(self) -> dict[str, Operator]:
         """The operators, each after its inputs, with those that they imply (a log's readers)."""

@@ -1,7 +1,7 @@
 """A job at given rates: the ratios of its windows, and how long they take."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -25,7 +25,7 @@ class PlannedJob:
     """Times are seconds."""
 
     network: Network
-    every: float  # the longest time between two firings of a window
+    firings: Mapping[str, Firing]  # of each operator with a window
     fill: float  # until results leave at their steady rate
 
 
@@ -76,7 +76,8 @@ def _planned(job: Job, network: Network, offered: tuple[float, ...]) -> PlannedJ
         fills[name] = max((fills[sender] for sender in operator.inputs), default=0.0)
         if model is not None and rate:
             if isinstance(operator, Merge):
-                firing = replace(model.firing(taken[operator.inputs[0]]), fill=0.0)
+                first = model.firing(taken[operator.inputs[0]])
+                firing = Firing(first.groups, first.every, 0.0)
             else:
                 firing = model.firing(rate, operator.parallelism if operator.splits_state else 1)
             firings[name], fills[name] = firing, fills[name] + firing.fill
@@ -84,13 +85,12 @@ def _planned(job: Job, network: Network, offered: tuple[float, ...]) -> PlannedJ
             for at in subtasks:
                 nodes[at] = replace(nodes[at], ratio=ratio)
         emitted[name] = rate * ratio
-    every = max((firing.every for firing in firings.values()), default=0.0)
     network = replace(network, nodes=nodes) if firings else network
     if loading:  # The stream waits for the table, and then needs time to clear that backlog.
         rates = Route(entering).rates(network).items()
         ror = max((rate * network.work[at] / network.capacity[at] for at, rate in rates), default=0)
         loading *= _MARGIN / max(1 - ror, 0.005) if ror < 1 else _MARGIN
-    return PlannedJob(network, every, float(loading) + max(fills.values()))
+    return PlannedJob(network, firings, float(loading) + max(fills.values()))
 
 
 def _time_to_load(table: Source, rate: float) -> float:

@@ -1,7 +1,7 @@
 """How many results a window emits. That depends more on its keys than on the rate."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -29,7 +29,8 @@ class KeySample:
     def distinct(self, records: float) -> float:
         """The expected number of distinct keys among this many records."""
         if self.known is not None:
-            return float(-np.expm1(-records * self.known.weights).sum())
+            weights, counts = self.known.classes
+            return float(counts @ -np.expm1(-records * weights))
         size, (counts, keys) = len(self.keys), self._frequencies
         if records <= size:
             return float(keys @ (1 - (1 - records / size) ** counts))
@@ -70,6 +71,17 @@ class Firing:
     groups: float  # keys that fire in a second, each with its window
     every: float  # between firings of all keys at once; 0 if each key fires by itself
     fill: float  # until results come at their steady rate
+    delay: float = 0.0  # from the end of a window, or a session's last record, to its result
+    length: float = 0.0  # of a window that takes in more records at a higher rate...
+    records: float = 0.0  # ...and how many it takes in at this one
+    sample: KeySample | None = None
+
+    def keys_at(self, loads: Sequence[float]) -> list[float]:
+        """The keys in a window at these multiples of the rate, over those at this rate."""
+        if self.sample is None:
+            return list(loads)
+        usual = self.sample.distinct(self.records)
+        return [max(self.sample.distinct(self.records * load) / usual, 1e-300) for load in loads]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +91,8 @@ class WindowModel:
     by_clock: bool  # event times are arrival times, rather than a column of the records
     rows: float  # that a key emits for a window
     locality: float
+    lag: float = 0.0  # ns of event time by which the watermark is behind...
+    late: float = 0.0  # ...and the mean s until it is next sent
 
     @classmethod
     def of(cls, operator: Windowed, sample: KeySample, emitted: int) -> "WindowModel":
@@ -89,7 +103,17 @@ class WindowModel:
             rows = emitted / np.ceil(records / window.slide).sum()
             return cls(window, sample, by_clock, float(rows), 1.0)
         locality = sample.locality(window.size or window.slide)
-        return cls(window, sample, by_clock, emitted / sample.groups(window), locality)
+        sources = [op for op in operator.ancestors() if isinstance(op, Source)]
+        sources *= not operator.processing_time
+        # A watermark is sent at once only if the windows end in step with its timer.
+        in_step = by_clock and window.kind != "session"
+        late = [
+            op.interval / 2 / _SECOND
+            for op in sources
+            if not in_step or math.gcd(op.interval, window.slide, op.lag) != op.interval
+        ]
+        rows, lag = emitted / sample.groups(window), max((op.lag for op in sources), default=0)
+        return cls(window, sample, by_clock, rows, locality, lag, max(late, default=0.0))
 
     def firing(self, rate: float, subtasks: int = 1) -> Firing:
         """How it fires at `rate` records a second, if `subtasks` share them regardless of key."""
@@ -103,13 +127,16 @@ class WindowModel:
         tick = 1 / _SECOND if self.by_clock else len(sample.times) / span / rate
         length, slide = (window.size or window.slide) * tick, window.slide * tick
         fill, records = length + window.lateness * tick, rate * length / subtasks
+        delay = (self.lag + window.lateness) * tick + self.late
         if window.kind == "session" and not self.by_clock and span > 4 * window.size:
-            return Firing(rate * sample.groups(window) / len(sample.times), 0.0, fill)
+            return Firing(
+                rate * sample.groups(window) / len(sample.times), 0.0, fill, delay + length
+            )
         if window.kind == "session":  # A record opens one if its key is new within the gap.
             opens = sample.distinct(records + 1) - sample.distinct(records)
-            return Firing(rate * opens, 0.0, fill)
+            return Firing(rate * opens, 0.0, fill, delay + length)
         keys = min(self.locality * sample.distinct(records), sample.distinct(1e18), records)
-        return Firing(subtasks * keys / slide, slide, fill)
+        return Firing(subtasks * keys / slide, slide, fill, delay, length, records, sample)
 
 
 def times_come_from_clock(operator: Operator) -> bool:

@@ -45,6 +45,14 @@ class Keys:
         return float(self.weights.max())
 
     @cached_property
+    def classes(self) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+        """Keys whose shares are within 1%, taken together: their mean share, and their number."""
+        weights = self.weights[self.weights > 0]
+        steps = (100 * np.log(weights.max() / weights)).astype(np.int64)
+        counts = np.bincount(steps)
+        return np.bincount(steps, weights)[counts > 0] / counts[counts > 0], counts[counts > 0]
+
+    @cached_property
     def _in_order(self) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
         """The hashes, sorted, and the share of the tuples before each of them."""
         order = np.argsort(self.hashes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -110,6 +110,47 @@ class Usage:
         order = np.argsort(stations, kind="stable")
         firsts = np.searchsorted(stations[order], np.arange(network.first_host + 1))
         return Terms(firsts.astype(np.uint32), resources[order].astype(np.uint32), amounts[order])
+
+    def crossings(self, rates: Floats) -> tuple[Indices, Indices, Floats, Floats]:
+        """Edges, the links and the traffic that they load, the bits of a tuple, and the share of
+        their tuples that do so. Around an exchange with no site, that follows from the `rates`,
+        the tuple/s into each station."""
+        network, paths, terms, nodes = self._network, self._paths, self.terms, len(self._sites)
+        users = np.repeat(np.arange(network.first_host), np.diff(terms.starts))
+        direct = users >= nodes
+        parts: list[tuple[Any, Any, Any]]
+        parts = [(users[direct] - nodes, terms.resources[direct], np.ones(direct.sum()))]
+        junctions = np.flatnonzero(paths.uplinks < 0)
+        for into, out_of in self._mixed_edges:
+            starts, ends = self._sites[self._tails[into]], self._sites[self._heads[out_of]]
+            sent, taken = (
+                np.bincount(
+                    sites, (each := rates[nodes + edges] + 1e-200) / each.sum(), len(paths.uplinks)
+                )
+                for sites, edges in ((starts, into), (ends, out_of))
+            )
+            parts.append((into, np.full(len(into), len(network.stations) - 1), 1 - taken[starts]))
+            for edges, links, shares in (
+                (into, paths.uplinks[starts], 1 - taken[starts]),
+                (out_of, paths.uplinks[ends] ^ 1, 1 - sent[ends]),
+            ):
+                leaf = links >= 0
+                parts.append((edges[leaf], network.first_link + links[leaf], shares[leaf]))
+            by_junction = np.bincount(paths.junctions, sent)
+            origins, places = np.indices(
+                (len(used := by_junction.nonzero()[0]), len(ends))
+            ).reshape(2, -1)
+            ways = paths.steps(junctions[used[origins]], junctions[paths.junctions[ends[places]]])
+            parts += [
+                (
+                    out_of[places[pairs]],
+                    network.first_link + links,
+                    by_junction[used[origins[pairs]]],
+                )
+                for pairs, links in ways
+            ]
+        edges, resources, shares = (np.concatenate(part) for part in zip(*parts, strict=True))
+        return edges, resources.astype(np.int64), self._bits[edges], np.maximum(shares, 0)
 
     @cached_property
     def _mixed_edges(self) -> list[tuple[Indices, Indices]]:

@@ -24,6 +24,11 @@ class Executable(Schema):
     def has_content(self) -> bool:
         return self.computes or bool(self.key) or self.cost is not None
 
+    @property
+    def has_records(self) -> bool:
+        """Whether its content is more than synthetic keys, so that a run has answers to compute."""
+        return self.has_content
+
     def apply(self, batch: Batch) -> Emitted:
         """What a stateless operator that `computes` emits for a batch."""
         raise NotImplementedError

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tupleflow.sim.clock import Process
-from tupleflow.sim.engine import Engine, controls_of
+from tupleflow.sim.engine import Engine
 from tupleflow.sim.load.offered_load import OfferedLoad
 from tupleflow.sim.metrics.counters import BUCKETS, bucket_seconds
 from tupleflow.sim.output.tables import from_rows
@@ -17,10 +17,10 @@ class TimeOverTarget(Part):
     that left in it were late or dropped, or if none left while a late one was waiting."""
 
     def __init__(self, engine: Engine, offer: OfferedLoad, target: float) -> None:
-        self._env, self._controls = engine.env, controls_of(engine)
+        self._env, self._controls = engine.env, engine.controls
         self._offer, self._target = offer, target
         self._first_late = int(bucket_seconds(np.arange(BUCKETS)).searchsorted(target, "right"))
-        self._time, self._left, self._late = 0.0, 0, 0  # at the end of the last window
+        self._time, self._left, self._late = 0.0, 0.0, 0.0  # at the end of the last window
         self._spans: list[list[float]] = []
         self._env.process(self._run())
 
@@ -28,7 +28,9 @@ class TimeOverTarget(Part):
         env, offer = self._env, self._offer
         shortest = min(1.0, offer.expected / _FEWEST_WINDOWS)
         while True:
-            yield env.timeout(max(shortest, max(offer.expected, env.now) / _MOST_WINDOWS))
+            window = max(shortest, max(offer.expected, env.now) / _MOST_WINDOWS)
+            yield env.timeout(0)  # Whatever else is due now may change the latencies.
+            yield env.timeout(max(window, self._controls.steady_for()))
             self._judge(env.now)
 
     def findings(self) -> Findings:
@@ -48,7 +50,7 @@ class TimeOverTarget(Part):
 
     def _judge(self, now: float) -> None:
         delivered, dropped, histogram = self._controls.flow_totals()
-        left, late = delivered + dropped, int(histogram[self._first_late :].sum()) + dropped
+        left, late = delivered + dropped, float(histogram[self._first_late :].sum()) + dropped
         if left > self._left:  # A rollback lowers the counts.
             over = 100 * (late - self._late) > left - self._left
         else:

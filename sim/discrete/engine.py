@@ -1,7 +1,6 @@
 """The tuple engine: the kernel on a SimPy clock, with a job's content and the replay of tuples."""
 
 import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,15 +15,13 @@ from tupleflow.sim.discrete.drivers import CompiledClock, SteppingClock
 from tupleflow.sim.discrete.monitor import Monitor
 from tupleflow.sim.discrete.port import Content, Port
 from tupleflow.sim.discrete.replay import Replay
-from tupleflow.sim.engine import Engine
+from tupleflow.sim.engine import Engine, Progress
 from tupleflow.sim.faults.failure import edges_that_fail
 from tupleflow.sim.load.limits import check_events
 from tupleflow.sim.load.traffic import Traffic
 from tupleflow.sim.metrics.measurement import Cuts, Measurement
 from tupleflow.sim.parts import Findings, Part
 from tupleflow.sim.scenario import Scenario
-
-Progress = Callable[[float], None]
 
 
 class TupleEngine(Engine):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tupleflow.sim.clock import Process
-from tupleflow.sim.engine import Engine, controls_of
+from tupleflow.sim.engine import Engine
 from tupleflow.sim.parts import Findings, Part
 from tupleflow.sim.settings import Settings
 
@@ -14,7 +14,7 @@ class Checkpoints(Part):
     """It copies all of `parts`, also those that join the list later."""
 
     def __init__(self, engine: Engine, settings: Settings, parts: Sequence[Part]) -> None:
-        self._env, self._controls, self._parts = engine.env, controls_of(engine), parts
+        self._env, self._controls, self._parts = engine.env, engine.controls, parts
         self._taken = self._replayed = self._sent = 0
         self._snapshots: list[tuple[Part, Any]] = []
         self._rollbacks: dict[object, float] = {}  # when (s) each process may next ask for one
@@ -26,7 +26,7 @@ class Checkpoints(Part):
 
     def roll_back(self, down: float) -> None:
         """The whole job stops for `down` seconds, and then goes on from the last checkpoint."""
-        self._replayed += int(self._controls.sent().sum()) - self._sent
+        self._replayed += round(float(self._controls.sent().sum())) - self._sent
         for part, snapshot in self._snapshots:
             part.restore(snapshot)
         self._controls.pause(down)
@@ -58,4 +58,4 @@ class Checkpoints(Part):
 
     def _take(self) -> None:
         self._snapshots = [(part, part.snapshot()) for part in self._parts]
-        self._sent = int(self._controls.sent().sum())
+        self._sent = round(float(self._controls.sent().sum()))

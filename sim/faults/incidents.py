@@ -8,7 +8,7 @@ import numpy as np
 
 from tupleflow.models.errors import InputError
 from tupleflow.sim.clock import Process
-from tupleflow.sim.engine import Engine, backlog, controls_of
+from tupleflow.sim.engine import Engine, backlog
 from tupleflow.sim.faults.checkpoints import Checkpoints
 from tupleflow.sim.faults.failover import Failover
 from tupleflow.sim.faults.failure import Failure, Outages
@@ -32,10 +32,10 @@ class Incidents(Part):
         connect: Callable[[], None],
     ) -> None:
         self._scenario, self._overrides, self._checkpoints = scenario, overrides, checkpoints
-        self._env, self._traffic, self._controls = engine.env, engine.traffic, controls_of(engine)
+        self._env, self._traffic, self._controls = engine.env, engine.traffic, engine.controls
         self._failover = Failover(self._env, scenario, connect)
         self._incidents: list[dict[str, Any]] = []
-        self._progress, self._progress_at = (0, 0), 0
+        self._progress, self._progress_at = (0, 0.0), 0
         for at, failure in enumerate(scenario.failures):
             cycle = math.inf if failure.mtbf is None else failure.mtbf + failure.down
             if scenario.offer.expected / cycle > MOST_FAILURES:

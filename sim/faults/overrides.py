@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from tupleflow.models.errors import InputError
 from tupleflow.models.network.network import Network
 from tupleflow.models.network.stations import CHECKS, Node
-from tupleflow.sim.engine import Controls, Engine, controls_of
+from tupleflow.sim.engine import Controls, Engine
 from tupleflow.sim.parts import Part
 
 
@@ -37,7 +37,7 @@ class Overrides(Part):
 
     @property
     def _controls(self) -> Controls:
-        return controls_of(self._engine)
+        return self._engine.controls
 
     @property
     def _stopped(self) -> list[int]:

@@ -1,130 +1,126 @@
-"""The fluid engine: the routes' rates by arithmetic, with no tuples and no queues."""
+"""The fluid engine: it moves amounts and not tuples, so its cost does not depend on the rate."""
 
 import math
 from time import process_time
+from typing import Any
 
 import numpy as np
 
-from tupleflow.models.network.network import Network
 from tupleflow.models.network.route import Route
-from tupleflow.models.ticks import SECOND
+from tupleflow.models.ticks import nanoseconds
 from tupleflow.sim.clock import Clock
-from tupleflow.sim.engine import Engine
+from tupleflow.sim.engine import Engine, Progress
+from tupleflow.sim.faults.failure import edges_that_fail
+from tupleflow.sim.fluid import rescale
+from tupleflow.sim.fluid.controls import FluidControls
+from tupleflow.sim.fluid.layout import Layout
+from tupleflow.sim.fluid.monitor import Monitor
+from tupleflow.sim.fluid.pump import Pump
+from tupleflow.sim.load.limits import check_steps
 from tupleflow.sim.load.traffic import Traffic
-from tupleflow.sim.metrics.counters import (
-    ALIVE,
-    ALONE,
-    BUCKETS,
-    BUSY,
-    CPU,
-    ENTERED,
-    FLOW_TOTALS,
-    READING,
-    SAMPLE,
-    SERVED,
-)
-from tupleflow.sim.metrics.measurement import Cuts, Floats, Measurement, Totals
-from tupleflow.sim.metrics.station_index import StationIndex
+from tupleflow.sim.metrics.counters import HELD
+from tupleflow.sim.metrics.measurement import Cuts, Measurement
+from tupleflow.sim.parts import Findings
 from tupleflow.sim.scenario import Scenario
 
-_FLOW_TOTALS = np.dtype([(name, "f8") for name in FLOW_TOTALS])
+_ROLLED_BACK = ["now", "delivered", "absorbed", "dropped", "latency", "held"]
 
 
 class FluidEngine(Engine):
-    """Only the starts and ends of flows are events."""
+    controls: FluidControls
 
-    def __init__(self, scenario: Scenario) -> None:
-        self._scenario, self.env, self.controls = scenario, Clock(), None
-        self.traffic = Traffic(self.env, scenario, lambda flow, route, first: None)
+    def __init__(self, scenario: Scenario, progress: Progress | None) -> None:
+        check_steps(scenario.length)
+        self._scenario, self._progress, self.env = scenario, progress, (env := Clock())
+        self._pump = pump = Pump(env, scenario, self._report_progress)
+        self._arrays = pump.arrays
+        self.traffic = Traffic(env, scenario, self._on_route)
+        self._monitor = monitor = Monitor(env, pump.arrays, self.traffic, pump.catch_up)
+        self.controls = FluidControls(env, pump, monitor, scenario)
+        self._lay_out()
+        monitor.start()
+        offer, rows = scenario.offer, scenario.settings.samples
+        bounds = scenario.length.scales.batch_bounds(offer.last_arrival)
+        self._sampling = env.process(monitor.run(offer.expected, rows, bounds, self._is_over))
 
     def run(self, cuts: Cuts) -> Measurement:
-        offer, rows = self._scenario.offer, self._scenario.settings.samples
-        return _measure(self.env, self.traffic, offer.expected, offer.fixed_warmup, rows)
+        self.env.run(self.env.timeout(0))  # The first flows are routed.
+        started = process_time()
+        self.env.run(self._sampling)
+        end, finished = self.controls.end, self._arrays.state.flows["finished"] < math.inf
+        return self._monitor.finish(end, cuts, finished, started)
 
+    def close(self) -> None:
+        for holder in (self._arrays, self._monitor):
+            vars(holder).clear()
 
-def _measure(env: Clock, traffic: Traffic, end: float, warmup: float, rows: int) -> Measurement:
-    started = process_time()
-    network = traffic.network
-    limited = np.isfinite(network.capacity)
-    changing = not traffic.all_at_once or min(traffic.ends, default=end) < end
-    times = np.linspace(0, end, rows + 1 if changing else 2).tolist()
-    samples = np.zeros(len(times), SAMPLE)
-    samples["latency_p50"] = samples["latency_p99"] = samples["latency"] = np.nan
-    totals, before = {}, np.zeros(len(limited))
-    for time in sorted({*times, warmup}):
-        if time > env.now:
-            env.run(env.at(time))
-        if time in (warmup, end):
-            totals[time] = _totals(traffic, time)
-        if time in times[1:]:
-            sample, work = samples[times.index(time)], traffic.planned_work(time)
-            ror = (work - before) / network.capacity / times[1]
-            own = ror[: network.first_host][limited[: network.first_host]]
-            sample["max_ror"], sample["lbr"] = ror.max(), own.mean() if len(own) else 0
-            sample["planned_max_ror"], sample["flows"] = traffic.ror_now, len(traffic.active)
-            tuples, before = _entered(traffic, work), work
-            emitted = tuples[: len(network.nodes)] * network.ratio
-            sample["time"] = round(time * SECOND)
-            sample["offered"] = sample["sent"] = sample["input"] = tuples[network.sources].sum()
-            sample["delivered"] = emitted[network.destinations].sum()
-    queues, peaks = np.zeros((len(times), len(network.operators))), np.zeros(len(limited))
-    exhausted, cpu_s = np.array(traffic.ends) <= end, process_time() - started
-    index = StationIndex(network)
-    return Measurement(
-        index, totals[warmup], totals[end], samples, queues, peaks, (), exhausted, cpu_s, False
-    )
+    def connect(self) -> None:
+        arrays, network = self._arrays, self._scenario.network
+        self._monitor.retire()
+        old, before = arrays.state, arrays.layout
+        self._monitor.index.enrol(network)
+        self._lay_out()
+        self.traffic.plan_on(network)
+        rescale.move(old, before, arrays.state, arrays.layout, self.traffic.planner.load)
+        self._count_held()
+        self._monitor.resume()
 
+    def snapshot(self) -> Any:
+        self._pump.catch_up()
+        state = self._arrays.state
+        filled = np.flatnonzero(state.queues["parcels"])
+        backlogs = filled, state.queues[filled], state.parcels[filled]
+        return state.control.copy(), state.flows.copy(), state.histogram.copy(), backlogs
 
-def _entered(traffic: Traffic, work: Floats) -> Floats:
-    """Tuples into each station. A node that emits nothing may do no work, so ask its edges too."""
-    network, nodes = traffic.network, len(traffic.network.nodes)
-    tuples = work / np.where(network.work > 0, network.work, np.inf)
-    by_edges = np.bincount(np.array(network.heads, int), tuples[nodes : network.first_host], nodes)
-    tuples[:nodes] = np.maximum(tuples[:nodes], by_edges)
-    return tuples
+    def restore(self, snapshot: Any) -> None:
+        """Go back, and then on to now as if paused. The work that was done stays counted."""
+        self._monitor.sample()
+        control, flows, histogram, (filled, queues, parcels) = snapshot
+        arrays, state = self._arrays, self._arrays.state
+        readings = state.readings.copy()
+        state.control[_ROLLED_BACK] = control[_ROLLED_BACK]
+        state.flows[:], state.histogram[:], state.parcels[filled] = flows, histogram, parcels
+        for field in ("held", "parcels"):
+            state.queues[field] = 0
+            state.queues[field][filled] = queues[field]
+        arrays.revive()
+        arrays.control["paused_until"] = max(arrays.control["paused_until"], self.env.now)
+        self._pump.look_ahead()
+        state.readings[:] = readings
+        self._count_held()
+        self._monitor.resume()
 
+    def findings(self) -> Findings:
+        if self._scenario.settings.delivery != "at_least_once":
+            return Findings()
+        return Findings({"replayed": self.controls.replayed, "duplicates": None})
 
-def _sent(traffic: Traffic, time: float) -> Floats:
-    sent = np.zeros(len(traffic.flows))
-    for at in traffic.routes:
-        flow = traffic.flows[at]
-        sent[at] = flow.rate * max(min(traffic.ends[at], time) - flow.start, 0)
-    return sent
+    def _lay_out(self) -> None:
+        scenario = self._scenario
+        network, flows = scenario.network, len(scenario.offer.flows)
+        may_fail = edges_that_fail(scenario.failures, network)
+        layout = Layout(network, scenario.settings, scenario.firings, may_fail, flows)
+        self._arrays.lay_out(layout, self._monitor.index)
+        self._pump.probes.connect()
 
+    def _count_held(self) -> None:
+        state = self._arrays.state
+        queues, state.readings[:, HELD] = state.queues[len(state.flows) :], 0
+        state.readings[queues["row"], HELD] = queues["held"]
 
-def _totals(traffic: Traffic, time: float) -> Totals:
-    network, work = traffic.network, traffic.planned_work(time)
-    readings = np.zeros((len(work), READING))
-    readings[:, ALIVE], readings[:, BUSY] = time * SECOND, work / network.capacity * SECOND
-    readings[:, ALONE], nodes = readings[:, BUSY], range(len(network.nodes))
-    on_cpu = [network.capacity_with(at, network.nodes[at].capacity or math.inf, 0) for at in nodes]
-    readings[: len(nodes), CPU] = work[: len(nodes)] / on_cpu * SECOND
-    readings[:, SERVED] = readings[:, ENTERED] = _entered(traffic, work)
+    def _on_route(self, flow: int, route: Route, first: bool) -> None:
+        self._pump.catch_up()
+        self._arrays.route(flow, route)
 
-    flows, sent = np.zeros(len(traffic.flows), _FLOW_TOTALS), _sent(traffic, time)
-    routes = set(traffic.routes.values()) if time else set()
-    planned = {
-        route: _fates(network, route, [*route.reach(network)]) for route in routes if route.shares
-    }
-    grouped = _fates(network, Route({}), network.order) if len(planned) < len(routes) else {}
-    fates = {
-        route: sum(share * planned.get(route, grouped)[node] for node, share in route.entry.items())
-        for route in routes
-    }
-    for at, route in traffic.routes.items() if time else ():
-        flows["delivered"][at], flows["absorbed"][at] = sent[at] * fates[route]
-    flows["created"] = np.maximum(flows["delivered"] + flows["absorbed"] - sent, 0)
-    flows["last_exit"] = np.minimum(traffic.ends, time) * SECOND
-    return Totals(time, readings, work, flows, np.zeros(BUCKETS, np.int64), sent, sent)
+    def _report_progress(self) -> None:
+        if self._progress is not None:
+            self._progress(min(self._arrays.control["now"] / self._scenario.offer.expected, 1.0))
 
-
-def _fates(network: Network, route: Route, nodes: list[int]) -> dict[int, Floats]:
-    """The tuples delivered and absorbed for each one that enters a node. `nodes` are in order."""
-    fates: dict[int, Floats] = {}
-    for node in reversed(nodes):
-        ratio = network.ratio[node]
-        fates[node] = np.array([ratio * (not network.out_edges[node]), max(1 - ratio, 0)])
-        for output in network.outputs[node]:
-            for edge, share in route.taken(output):
-                fates[node] += ratio * share * fates[network.heads[edge]]
-    return fates
+    def _is_over(self) -> bool:
+        self._pump.catch_up()
+        self._report_progress()
+        offer, traffic = self._scenario.offer, self.traffic
+        if not offer.to_the_end:
+            return self.env.ticks >= nanoseconds(offer.duration)
+        last = self._arrays.state.flows["finished"][list(traffic.routes)].max(initial=0)
+        return traffic.all_requested and self.env.now >= max(last, offer.last_span)

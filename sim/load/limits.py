@@ -6,21 +6,29 @@ from tupleflow.models.errors import InputError
 from tupleflow.models.network.network import Network
 from tupleflow.sim.load.offered_load import OfferedLoad
 from tupleflow.sim.load.traffic import Traffic
+from tupleflow.sim.metrics.run_length import RunLength
 
 MOST_EVENTS = 1e13  # days of CPU time
 
 
 def check_events(offer: OfferedLoad, traffic: Traffic) -> None:
     """Call once the first flows are routed."""
-    cyclic = [flow.process.lengths for flow in offer.flows if flow.process.repeats]
-    steps = sum(1 / float(lengths.mean()) for lengths in cyclic if len(lengths))
     services = float(traffic.peak[: traffic.network.first_host].sum())
     if not services * offer.expected <= MOST_EVENTS and not offer.to_the_end:
         services = _within_capacity(traffic.network, offer.tuples / offer.expected)
-    if not (events := offer.tuples + (steps + services) * offer.expected) <= MOST_EVENTS:
+    if not (events := offer.tuples + (offer.step_rate + services) * offer.expected) <= MOST_EVENTS:
         raise InputError(
             f"the run would take about {events:.1e} events, past the limit of {MOST_EVENTS:.0e}; "
             "lower the duration, the rates or N, or use engine=fluid"
+        )
+
+
+def check_steps(length: RunLength) -> None:
+    """The same for the fluid engine, whose steps are the changes of the load."""
+    if not length.cost(0) * length.offer.expected <= MOST_EVENTS:
+        raise InputError(
+            "the load changes too often, or there are too many checkpoints, for so long a run: "
+            f"it would take past {MOST_EVENTS:.0e} events; lower the duration"
         )
 
 

@@ -64,6 +64,7 @@ class Demand:
         self._readings = [index.widen(totals.readings) for totals in bounds]
         self._rows, self._batches = index.rows, batches
         self._served = self._steps(SERVED).sum(axis=0)
+        self._least_served = np.inf if measured.fluid else 1  # Amounts have no noise of their own.
         # A subtask that a rescale added on the way has not seen all of the load.
         self._whole = self._steps(ALIVE).sum(axis=0) > 0.999 * self._time * len(batches)
 
@@ -110,7 +111,7 @@ class Demand:
             slope = spread @ errors / squares
             value, errors = value - slope * outages.mean(), errors - np.outer(spread, slope)
             degrees, weight = degrees - 1, weight + outages.mean() ** 2 / squares
-        served = np.maximum(self._served, 1)
+        served = np.maximum(self._served, self._least_served)
         error = np.sqrt((errors**2).sum(axis=0) / degrees * weight)
         if not alike and outages is None:  # Their spread is then no noise, but the load's own.
             error = np.minimum(error, usual * np.sqrt(2 / served))

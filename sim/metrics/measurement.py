@@ -26,7 +26,7 @@ class Totals:
     readings: Floats  # a row for each station, with the columns of `counters`
     planned: Floats  # the integral of each station's planned load
     flows: Rows  # with the fields of FLOW_TOTALS
-    histogram: NDArray[np.int64]
+    histogram: Rows
     offered: Floats  # by each flow
     sent: Floats
 
@@ -45,6 +45,7 @@ class Measurement:
     simulated: bool  # or else arithmetic
     # By the row of an edge into an exchange, its tuples to each receiver, if they were counted.
     pairs: Mapping[int, Floats] = field(default_factory=dict)
+    fluid: bool = False  # it has amounts, which hold no noise from single tuples
 
     @property
     def window(self) -> float:

@@ -51,7 +51,8 @@ def _outcome(measured: Measurement, run: Circumstances, evidence: Evidence) -> t
     if evidence.shows_overload:
         if evidence.since is not None and run.grew > evidence.since and _has_cores(measured):
             return "undecided", "it was still getting more subtasks"
-        return "overloaded", "" if evidence.low > 1 else doubt or "only arithmetic shows it"
+        shown = evidence.low > 1 or measured.fluid
+        return "overloaded", "" if shown else doubt or "only arithmetic shows it"
     if run.outages.unrecovered and (lost or not run.offer.to_the_end):
         # Waiting for the recovery cannot mend an outage that is losing tuples.
         dropped = measured.samples["dropped"]

@@ -23,6 +23,8 @@ _MOST_HELD = 4e6  # tuples, which a longer run must not pile up
 # What other work costs, in plain hops.
 _LOGGED_HOP = 5
 _REQUEST, _CHECKPOINT, _FIRING, _FAILURE = 2e3, 1e4, 2e4, 1e5
+_STEP = 200  # of the fluid engine, with one more for each station
+_STEPS_A_PAUSE = 8
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,14 @@ class RunLength:
         affordable = least * cost <= TO_START and least <= MOST_SECONDS
         return least if affordable else scales.warmup + shortest
 
+    def least_cost(self, shortest: float) -> float:
+        """Plain hops of the shortest run that shows the whole model."""
+        seconds = self.offer.expected
+        if self.given.duration is None and not self.offer.to_the_end:
+            last = max([0, *self.scales.one_offs, *self.recoveries])
+            seconds = self.scales.covering(max(shortest, 1.2 * last), FEWEST_BATCHES + 1)
+        return seconds * self.cost(0 if self.given.engine == "fluid" else self._planned_hops())
+
     def longer(self, judged: Judgement, hops: float, held: float) -> float | None:
         """The duration to try after a run that took so many `hops` and ended with `held` tuples,
         or None if that run will do."""
@@ -73,18 +83,24 @@ class RunLength:
         else:
             return None
         most = min(budget / self.cost(hops / duration), MOST_SECONDS / 2)
-        most = min(most, duration * _MOST_HELD / max(held, 1))
+        if self.given.engine != "fluid":
+            most = min(most, duration * _MOST_HELD / max(held, 1))
         longer = self.scales.covering(min(wanted, most), FEWEST_BATCHES + 1)
         return longer if least <= most and longer <= min(2 * most, MOST_SECONDS) else None
 
     def cost(self, hops: float) -> float:
         """Plain hops for each simulated second, in which the tuples make so many `hops`."""
-        given, window = self.given, self.scales.window
-        cost = hops + self.offer.tuples / self.offer.expected
-        if self.has_content or given.delivery == "at_least_once":
-            cost *= _LOGGED_HOP
-        cost += _REQUEST * self.offer.request_rate + _FIRING / (window or math.inf)
-        cost += _CHECKPOINT / given.checkpoint_interval * (given.delivery == "exactly_once")
+        given = self.given
+        checkpoints = (given.delivery == "exactly_once") / given.checkpoint_interval
+        if given.engine == "fluid":
+            steps = self.offer.step_rate + _STEPS_A_PAUSE * checkpoints + self.offer.request_rate
+            cost = steps * (_STEP + len(self.network.stations))
+        else:
+            cost = hops + self.offer.tuples / self.offer.expected
+            if self.has_content or given.delivery == "at_least_once":
+                cost *= _LOGGED_HOP
+            cost += _FIRING / (self.scales.window or math.inf)
+        cost += _REQUEST * self.offer.request_rate + _CHECKPOINT * checkpoints
         cost += sum(_FAILURE / (each.mtbf + each.down) for each in self.failures if each.mtbf)
         return max(cost, 1e-9)
 

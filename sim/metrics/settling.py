@@ -24,8 +24,12 @@ def precision(
     batch = measured.batch
     if outcome == "overloaded":
         served = measured.readings[np.nan_to_num(measured.ror).argmax(), SERVED]
-        unsettled = max(_ONE_STEP * _still_filling(measured), math.sqrt(_ENOUGH / max(served, 1)))
+        noise = math.sqrt(_ENOUGH / max(served, 1))
+        unsettled = max(_ONE_STEP * _still_filling(measured), 0 if measured.fluid else noise)
         return {}, unsettled * run.steady(batch)
+    by_chance = run.offer.churns or run.outages.recurring or run.offer.bursts
+    if measured.fluid and not by_chance:
+        return {}, 0.0
     bounds = [totals for totals in measured.bounds if totals.time >= measured.warmup.time]
     figures = rates_and_latency(measured)
     if not run.steady(batch) or len(bounds) <= FEWEST_BATCHES or figures["latency_mean"] is None:
@@ -35,7 +39,8 @@ def precision(
         "latency_p99": quantile_interval(bounds, latency_counts(measured), 0.99),
     }
     widths = [(high - low) / 2 / (figures[key] or 1) for key, (low, high) in intervals.items()]
-    return intervals, max(widths) / PRECISION
+    # A fluid's intervals would leave out the error of its model.
+    return {} if measured.fluid else intervals, max(widths) / PRECISION
 
 
 def _still_filling(measured: Measurement) -> bool:

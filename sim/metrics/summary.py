@@ -53,7 +53,8 @@ def counts(measured: Measurement) -> dict[str, Any]:
         "retransmitted": measured.end.readings[:, RETRANSMITTED].sum(),
         "hops": measured.hops,
     }
-    return {name: (int if measured.simulated else float)(total) for name, total in totals.items()}
+    whole = measured.simulated and not measured.fluid
+    return {name: (int if whole else float)(total) for name, total in totals.items()}
 
 
 def dropped_share(measured: Measurement) -> float:
@@ -129,5 +130,5 @@ def finish_times(measured: Measurement) -> Floats:
     """When each flow's last tuple left (s); NaN if one is still there, or still to come."""
     flows = measured.end.flows
     left = flows["delivered"] + flows["absorbed"] + flows["dropped"]
-    gone = np.isclose(measured.end.sent + flows["created"], left, rtol=1e-12)
+    gone = np.isclose(measured.end.sent + flows["created"], left, rtol=1e-9)
     return np.where(gone & measured.exhausted, flows["last_exit"] / SECOND, np.nan)

@@ -36,6 +36,7 @@ def make_result(
     intervals = {key: judged.latencies.get(key) for key in ("latency_mean", "latency_p99")}
     figures = {
         "outcome": judged.outcome,
+        "engine": scenario.settings.engine,
         **routing.summary,
         **summary.occupancy(measured),
         "planned_max_ror": traffic.top_ror,
@@ -67,7 +68,7 @@ def make_result(
         made["operators"] = lazily(tables.operator_columns, measured)
     if measured.simulated:
         made["latency"] = lazily(tables.latency_columns, measured)
-    notes = [*network.notes, *routing.notes]
+    notes = [*scenario.notes, *network.notes, *routing.notes]
     if bounded and np.isnan(makespan):
         notes.append("The run ended before its bounded flows did, so it has no makespan.")
     words = verdict(figures, judged, measured.simulated, network.N if network.takes_n else 1)

@@ -181,4 +181,7 @@ def timeline_columns(measured: Measurement) -> Columns:
 def latency_columns(measured: Measurement) -> Columns:
     counts = latency_counts(measured)
     buckets = counts.nonzero()[0]
-    return {"latency": bucket_seconds(buckets), "count": counts[buckets].astype(np.int64)}
+    return {
+        "latency": bucket_seconds(buckets),
+        "count": counts[buckets].astype(float if measured.fluid else int),
+    }

@@ -38,7 +38,7 @@ def verdict(summary: Mapping[str, Any], judged: Judgement, simulated: bool, n: f
         )
     if refused:
         parts.append(f"{refused:,} of {refused + accepted:,} flows were refused.")
-    if dropped := summary["dropped"]:
+    if dropped := round(summary["dropped"]):
         what = "1 tuple was" if dropped == 1 else f"{dropped:,} tuples were"
         parts.append(f"{what} dropped: {100 * summary['dropped_share']:.3g}% of the input.")
     return " ".join(parts)
@@ -66,7 +66,7 @@ def _planned(summary: Mapping[str, Any], judged: Judgement) -> str:
 def _simulated(summary: Mapping[str, Any], judged: Judgement) -> str:
     where, rate = what_binds(summary), _rates(summary)
     if judged.outcome == "overloaded":
-        waiting = summary["backlog"] + summary["in_flight"]
+        waiting = round(summary["backlog"] + summary["in_flight"])
         return (
             f"Overloaded (saturated){f' at {where}' if where else ''}: it carries {rate}"
             + (f", and {waiting:,} tuples are still waiting" if waiting > 1 else "")

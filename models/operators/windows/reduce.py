@@ -150,6 +150,11 @@ class Reduce(Windowed):
         return bool(self.key) or any(field is not None for field in given)
 
     @property
+    def has_records(self) -> bool:
+        given = (self.cost, self.aggregate, self._target_)
+        return bool(self.key) or any(field is not None for field in given)
+
+    @property
     def approximates(self) -> bool:
         return self.exact is not None
 
@@ -189,6 +194,10 @@ class Merge(Windowed):
     @property
     def computes(self) -> bool:
         return bool(self.upstream) and self._parts.computes
+
+    @property
+    def has_records(self) -> bool:
+        return self._parts.has_records
 
     @property
     def approximates(self) -> bool:

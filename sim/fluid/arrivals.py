@@ -1,0 +1,86 @@
+"""The rates that the flows offer, and the shares in which they split on their ways."""
+
+import math
+
+import numpy as np
+
+from tupleflow.models.jit import Record, Rows, inlined
+from tupleflow.sim.fluid.state import CURVE_MIDDLE, CURVE_POINTS, CURVE_STEPS, FluidState
+
+_IDLE = 1e-9  # the weight of a silent flow, as a share of its rate
+
+
+@inlined
+def offer(state: FluidState) -> float:
+    """Set what each flow offers now. Return when that next changes."""
+    control, change = state.control[0], math.inf
+    now, usual, present, control.holds = control.now, 0.0, 0.0, control.span
+    for at in state.order:
+        if at >= len(state.flows):
+            break
+        flow, rate = state.flows[at], 0.0
+        while flow.step_end <= now:
+            _next_step(flow, state.steps)
+        left = flow.limit - flow.arrived
+        if now < flow.start:
+            change = min(change, flow.start)
+        elif now >= flow.stop or flow.step == flow.end_step or left <= 1e-9 * flow.arrived:
+            flow.ended = min(flow.ended, now)
+        else:
+            step = state.steps[flow.step]
+            rate, control.holds = flow.rate * step.factor, min(control.holds, step.length)
+            change = min(change, flow.step_end, flow.stop, now + left / rate)
+            usual, present = usual + flow.rate, present + (flow.rate if flow.random else rate)
+        state.queues[at].offered = rate
+        # Tuples that a silent flow has left in the queues still go its way.
+        flow.weight = rate if rate > 0 else flow.rate * (1.0 if control.held > 0 else _IDLE)
+    if present > 0:
+        control.load = present / usual
+    return max(change, np.nextafter(now, math.inf))
+
+
+@inlined
+def _next_step(flow: Record, steps: Rows) -> None:
+    flow.step += 1
+    if flow.step == flow.end_step and flow.repeats:
+        flow.step = flow.first_step
+    flow.step_end += math.inf if flow.step == flow.end_step else steps[flow.step].length
+
+
+@inlined
+def mix(state: FluidState) -> None:
+    """Split each queue's output as the flows that reach it do, each by its present rate."""
+    mixed = state.mixed
+    mixed[:] = 0
+    for at in state.order:
+        if at >= len(state.flows):
+            break
+        flow = state.flows[at]
+        for term in state.gains[flow.first_gain : flow.end_gain]:
+            mixed[term.station] += flow.weight * term.gain
+    for arc in state.arcs:
+        tail = state.queues[arc.tail]
+        if arc.tail >= len(state.flows) and mixed[tail.station] * tail.planned_ratio > 0:
+            arc.share = mixed[arc.station] / (mixed[tail.station] * tail.planned_ratio)
+
+
+@inlined
+def set_ratios(state: FluidState) -> None:
+    """A window emits a result for each key, so its ratio falls as the load rises."""
+    load = state.control[0].load
+    factor, window = 1.0, 0
+    for queue in state.queues[len(state.flows) :]:
+        if queue.window != 0 and state.windows[queue.window].length > 0:
+            if queue.window != window:
+                window = queue.window
+                factor = math.exp(keys_at(state.windows[window].curve, load)) / load
+            queue.ratio = queue.planned_ratio * factor
+            queue.services = 1 + queue.ratio
+
+
+@inlined
+def keys_at(curve: Rows, load: float) -> float:
+    """The logarithm of a window's keys at this load, over those at the planned one."""
+    place = CURVE_MIDDLE + CURVE_STEPS * math.log2(load)
+    below = int(min(max(place, 0), CURVE_POINTS - 2))
+    return float(curve[below] + (place - below) * (curve[below + 1] - curve[below]))

@@ -1,0 +1,225 @@
+"""What amounts cannot tell, from short runs of the tuple kernel: the latencies that chance adds,
+the wait for a core, the losses at short buffers, and the rate at which stations saturate."""
+
+import math
+from collections import defaultdict
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from tupleflow.models.jit import Rows
+from tupleflow.models.network.route import Route
+from tupleflow.models.network.stations import MOST_RATE, Node
+from tupleflow.models.ticks import SECOND
+from tupleflow.sim.discrete.probe import Counted, OperatingPoint, batches
+from tupleflow.sim.fluid.arrays import Arrays
+from tupleflow.sim.fluid.loop import settle
+from tupleflow.sim.fluid.state import CALM, CORRECTION, PROBE, QUANTILES, FluidState
+from tupleflow.sim.metrics.counters import (
+    ALIVE,
+    ALONE,
+    AREA,
+    BUSY,
+    DROPPED,
+    ENTERED,
+    SERVED,
+    SERVING,
+    STALLED,
+    bucket_seconds,
+)
+from tupleflow.sim.scenario import Scenario
+from tupleflow.sim.settings import Settings
+
+# A probe takes at most as many hops as the run would on tuples, within these bounds.
+_SMALL, _LARGE = 1e6, 1.2e7
+_FOR_EACH_STATION = 500  # hops, which a large network gets in any case
+_BATCH, _FOR_DELAYS = 2e4, 2e5  # hops in a batch: the fewest, and the most that delays may ask for
+_BATCHES = 8  # the fewest, after one that is not counted
+_PRECISION = 0.015  # the standard error of the mean latency at which a probe ends
+_LIGHTEST = 0.01  # ROR
+_FEW = 30  # tuples, which say little
+_WIDE = 16  # the least concurrency that shorter waits leave
+_ROOMY = 200  # places, between which stations hardly block each other
+_WHOLE = 0.99  # an efficiency that counts as 1
+_SIMILAR = 1.5  # Jobs whose sizes are within this factor share one efficiency.
+
+
+class Probes:
+    def __init__(self, arrays: Arrays, scenario: Scenario) -> None:
+        self._arrays, self._offer, given = arrays, scenario.offer, scenario.settings
+        names = ("service", "service_cv", "buffer", "overflow", "flush", "retry_timeout")
+        self._settings = Settings(**{n: getattr(given, n) for n in (*names, "retry_limit")})
+        self._efficiencies: dict[int, float] = {}
+
+    def connect(self) -> None:
+        """Say from what ROR on the stations as they are now might saturate early."""
+        state, control = self._arrays.state, self._arrays.control
+        queues = state.queues[len(state.flows) :]
+        blocks = ~queues["drops"] & (queues["buffer"] > 0) & (queues["buffer"] < _ROOMY)
+        crowded = state.resources["subtasks"] > state.resources["capacity"]
+        doubt = 0.3 if blocks.any() else 0.6 if crowded.any() else math.inf
+        known = self._efficiencies.get(self._size) if doubt < math.inf else 1.0
+        control["efficiency"], control["doubt_from"] = known or 1.0, math.inf if known else doubt
+
+    def measure_efficiency(self) -> None:
+        """Offer twice what fits, and see how busy the busiest station then is."""
+        state, point, _ = self._at(CALM, 2 / CALM)
+        queues = state.queues[len(state.flows) :]
+        filling = 8 * np.minimum(queues["buffer"][queues["buffer"] < math.inf], 2000).sum()
+        hops = max(min(max(filling, _SMALL / 2), _LARGE / 3), _FOR_EACH_STATION * len(queues))
+        reached = _saturated(point, hops * CALM / _hop_rate(state) / 2)
+        self._efficiencies[self._size] = 1.0 if reached > _WHOLE else reached
+        self.connect()
+
+    def measure_latency(self) -> None:
+        arrays, ror = self._arrays, float(self._arrays.control["top"])
+        state, point, formula = self._at(max(ror, _LIGHTEST))
+        queues, rate = state.queues[len(state.flows) :], _hop_rate(state)
+        budget = min(max(rate * self._offer.expected, _SMALL), _LARGE)
+        budget = max(budget, _FOR_EACH_STATION * len(queues))
+        # A queue forgets its past in about this time.
+        spans = queues["waiting"] + queues["service"] + queues["stretch"]
+        memory = 4 * (spans**2 / np.maximum(queues["service"], 1e-300))[queues["served"] > 0]
+        batch = max(2 * memory.max(initial=0) + _longest(state), _BATCH / rate)
+        batch = min(batch, budget / rate / (_BATCHES + 1), 1e7)
+        counted = _steady(point, batch, min(round(budget / rate / batch), 400))
+
+        probe, corrections = np.zeros(1, PROBE), np.ones(len(state.queues), CORRECTION)
+        shares = (np.arange(QUANTILES) + 0.5) / QUANTILES
+        probe["ror"], probe["mean"], probe["quantiles"] = ror, 1, -np.log1p(-shares)
+        if counted.delivered > _FEW and formula > 0:
+            below = np.cumsum(counted.histogram)
+            probe["quantiles"] = bucket_seconds(below.searchsorted(shares * below[-1])) / formula
+            probe["mean"] = counted.latency / counted.delivered / formula
+        readings = counted.readings[queues["station"]]
+        _correct(corrections[len(state.flows) :], queues, readings)
+        _fit_places(arrays.state.queues[len(state.flows) :], queues, readings)
+        state, at = arrays.state, arrays.state.probes["ror"].searchsorted(ror)
+        arrays.state = state._replace(
+            probes=np.insert(state.probes, at, probe),
+            corrections=np.insert(state.corrections, at, corrections, axis=0),
+        )
+
+    @property
+    def _size(self) -> int:
+        return round(math.log(len(self._arrays.layout.network.nodes), _SIMILAR))
+
+    def _at(self, ror: float, load: float = 1.0) -> tuple[FluidState, OperatingPoint, float]:
+        """The stations with no backlog, pause or outage, at a top ROR. The point offers `load`
+        times that. The last is the formula's mean latency."""
+        arrays, live = self._arrays, self._arrays.state
+        state = live._replace(
+            **{
+                n: getattr(live, n).copy()
+                for n in ("control", "queues", "arcs", "resources", "uses")
+            }
+        )
+        queues, network = state.queues, arrays.layout.network
+        queues["held"] = queues["down"] = state.control["paused_until"] = 0
+        formula, capacities, limits = settle(state, ror), dict(arrays.capacities), dict[int, int]()
+        # Delays that are long beside the services would fill with too many tuples. They are cut
+        # to what is still long, and the formula makes up the difference.
+        hops = max(_FOR_DELAYS, _FOR_EACH_STATION * len(queues) / _BATCHES)
+        delays = min(hops / max(_hop_rate(state) * _longest(state), 1e-300), 1.0)
+        for queue in queues[len(state.flows) :][queues["wait"][len(state.flows) :] > 0]:
+            node = network.stations[at := int(queue["station"])]
+            assert isinstance(node, Node)
+            limit = node.concurrency or 1
+            if (fewer := max(round(limit * delays), _WIDE)) < limit:
+                capacity, wait = capacities.get(at, (node.capacity or math.inf, node.wait or 0))
+                capacities[at], limits[at] = (capacity, wait * fewer / limit), fewer
+                own = queues[arrays.layout.queue_of[at]]
+                own["wait"] *= fewer / limit
+                own["servers"] = min(own["servers"], fewer)
+        if delays < 1:
+            state.arcs["delay"] *= delays
+            state.resources["latency"] *= delays
+            queues["burst"] *= delays
+            formula = settle(state, ror)
+        for queue in queues[(queues["services"] > 1) & (queues["cpu"] > 0)]:  # It has no records.
+            station = network.stations[at := int(queue["station"])]
+            capacity, wait = capacities.get(at, (station.capacity or math.inf, queue["wait"]))
+            capacities[at] = capacity / float(queue["services"]), float(wait)
+        point = OperatingPoint(
+            network,
+            self._settings,
+            arrays.layout.may_fail,
+            self._flows(queues["offered"] * load),
+            tuple((at, *values) for at, values in capacities.items()),
+            tuple(arrays.buffers.items()),
+            tuple(limits.items()),
+            delays,
+        )
+        return state, point, formula
+
+    def _flows(self, rates: Rows) -> Any:
+        """Poisson flows on one route are as one."""
+        merged: dict[tuple[Route, int], float] = defaultdict(float)
+        for at, route in self._arrays.live.items():
+            merged[route, -1 if self._offer.flows[at].process.poisson else at] += rates[at]
+        return tuple(
+            (
+                min(float(f"{rate:.9g}"), MOST_RATE),
+                at < 0,
+                (*way.entry.items(),),
+                (*way.shares.items(),),
+            )
+            for (way, at), rate in merged.items()
+            if rate > 1e-9
+        )
+
+
+def _hop_rate(state: FluidState) -> float:
+    queues = state.queues
+    events = (queues["service"] > 0) | (np.arange(len(queues)) < len(state.flows))
+    return max(float(queues["served"][events].sum()), 1e-300)
+
+
+def _longest(state: FluidState) -> float:
+    """The highest mean latency up to any queue."""
+    return float(state.queues["calm"].max())
+
+
+@lru_cache(maxsize=32)
+def _steady(point: OperatingPoint, batch: float, most: int) -> Counted:
+    """What is counted after the first batch, until the mean latency is known well enough."""
+    run, sums, counts = batches(point, batch), list[float](), list[float]()
+    first = last = next(run)
+    for counted in islice(run, max(most, _BATCHES)):
+        sums.append(counted.latency - last.latency)
+        counts.append(counted.delivered - last.delivered)
+        last = counted
+        if len(sums) >= _BATCHES and sum(counts):
+            errors = np.array(sums) - np.array(counts) * sum(sums) / sum(counts)
+            if errors.std(ddof=1) * math.sqrt(len(sums)) <= _PRECISION * sum(sums):
+                break
+    return Counted(*(now - before for now, before in zip(last, first, strict=True)))  # type: ignore[operator]
+
+
+@lru_cache(maxsize=32)
+def _saturated(point: OperatingPoint, half: float) -> float:
+    first, last = islice(batches(point, half), 2)
+    readings = last.readings - first.readings
+    return float((readings[:, ALONE] / np.maximum(readings[:, ALIVE], 1)).max())
+
+
+def _correct(corrections: Rows, queues: Rows, readings: Rows) -> None:
+    served = np.maximum(readings[:, SERVED], 1) * SECOND
+    waiting = (readings[:, AREA] - readings[:, SERVING] - readings[:, STALLED]) / served
+    stretch = (readings[:, BUSY] / np.maximum(readings[:, ALONE], 1) - 1) * queues["service"]
+    for name, measured in (("waiting", waiting), ("stretch", stretch * queues["servers"])):
+        known = (readings[:, SERVED] > _FEW) & (queues[name] > 0)
+        corrections[name][known] = np.clip(measured[known] / queues[name][known], 0, 100)
+
+
+def _fit_places(live: Rows, queues: Rows, readings: Rows) -> None:
+    """Give each buffer that drops the size at which M/M/1/K loses what the kernel did."""
+    came = readings[:, ENTERED] + readings[:, DROPPED]
+    expected = came * (1 - queues["admitted"] / np.maximum(queues["offered"], 1e-300))
+    ror = queues["offered"] * queues["services"] * queues["service"]
+    known = queues["drops"] & (np.maximum(expected, readings[:, DROPPED]) > _FEW / 3)
+    known &= (ror > 0) & (ror < 1)
+    loss, ror = (readings[known, DROPPED] + 0.5) / (came[known] + 1), ror[known]
+    live["places"][known] = np.log(loss / (1 - ror + loss * ror)) / np.log(ror)
