@@ -206,7 +206,10 @@ def _engine(scenario: Scenario, progress: Progress | None) -> Engine:
 
 
 def _conclude(
-    scenario: Scenario, engine: Engine | Arithmetic, parts: Sequence[Part], outages: Callable[[], Outages]
+    scenario: Scenario,
+    engine: Engine | Arithmetic,
+    parts: Sequence[Part],
+    outages: Callable[[], Outages],
 ) -> tuple[Result, Judgement]:
     def circumstances() -> Circumstances:
         return Circumstances(scenario, engine.traffic, outages())

@@ -9,7 +9,6 @@ from tupleflow.models.network.network import Network
 from tupleflow.models.network.route import Route
 from tupleflow.models.ticks import SECOND
 from tupleflow.sim.clock import Clock
-from tupleflow.sim.parts import Part
 from tupleflow.sim.load.traffic import Traffic
 from tupleflow.sim.metrics.counters import (
     ALIVE,
@@ -25,6 +24,7 @@ from tupleflow.sim.metrics.counters import (
 )
 from tupleflow.sim.metrics.measurement import Cuts, Floats, Measurement, Totals
 from tupleflow.sim.metrics.station_index import StationIndex
+from tupleflow.sim.parts import Part
 from tupleflow.sim.scenario import Scenario
 
 _FLOW_TOTALS = np.dtype([(name, "f8") for name in FLOW_TOTALS])

@@ -26,8 +26,7 @@ class Needs:
         single = _off_the_cluster(resized(job, {name: 1 for names in free for name in names}))
         plain = run.scenario(single, failures=())
         given = plain if job.cluster else run.scenario()
-        if fluid := run.config["engine"] == "fluid":
-            given.check_calm()
+        fluid = run.config["engine"] == "fluid"
         table, network = estimate(plain).operators.set_index("name"), plain.network
         # Arithmetic cannot follow the backlog of a peak, so it sizes for the peak itself.
         table = table[["ror_max", "cores"]].fillna(0) * (given.offer.peak if fluid else 1)
