@@ -61,10 +61,15 @@ def dropped_share(measured: Measurement) -> float:
     """The share of the input that is lost on the way. A drop ahead of a ratio of 10 weighs as
     much as ten behind it."""
     network, readings = measured.index.network, measured.end.readings[measured.index.rows]
-    if not readings[:, DROPPED].any():
+    if not measured.end.readings[:, DROPPED].any():
         return 0.0
+    for name, present in network.operators.items():
+        if len(rows := measured.index.operators[name]) > len(present):  # A rescale retired some.
+            readings[present] = measured.end.readings[rows].sum(axis=0) / len(present)
     arrived = readings[:, ENTERED] + readings[:, DROPPED]
-    kept, weights = (1 - readings[:, DROPPED] / np.maximum(arrived, 1)).tolist(), arrived.tolist()
+    kept = (1 - readings[:, DROPPED] / np.maximum(arrived, 1)).tolist()
+    # An edge that replaced others in a rescale counts, even if the input had ended by then.
+    weights = (arrived + 1e-9 * (len(readings) < len(measured.index.stations))).tolist()
     nodes = len(network.nodes)
 
     def mean_kept(stations: list[int]) -> float:

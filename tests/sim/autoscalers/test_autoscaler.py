@@ -221,3 +221,15 @@ def test_a_host_has_no_capacity_to_set():
 
     with pytest.raises(InputError, match="is a host"):
         simulate(mapping(hosts="box"), EVENLY, processes=[limit])
+
+
+def test_what_a_retired_subtask_dropped_still_counts():
+    def shrink(simulation):
+        simulation.set_capacity("work_1", 10)
+        yield simulation.env.timeout(50)
+        simulation.rescale({"work": 1})
+
+    options = {"overflow": "drop", "buffer": 10, "duration": 100}
+    summary = simulate(mapping(parallelism=2), EVENLY, processes=[shrink], **options).summary
+    assert summary["dropped_share"] == approx(0.5 * 0.5 * 0.8, abs=0.01)
+    assert summary["outcome"] == "loses_tuples"
