@@ -127,6 +127,11 @@ class Scenario:
 
     def rescale(self, job: "Job", time: float) -> None:
         """Go on with this job, which differs from the present one in its parallelisms."""
+        for name in job.dag.keys() ^ self.network.operators.keys():
+            raise InputError(
+                f"a rescale cannot add or remove the merge {name!r}: "
+                "the operator before it must have one subtask throughout, or always several"
+            )
         for name, nodes in self.network.operators.items():
             node = self.network.nodes[nodes[0]]
             fixed = node.gather or node.retention or node.retention_tuples

@@ -57,6 +57,10 @@ class Bounds:
             if not any(_is_fixed(job, name) for name in group):
                 low = max(max(least.get(name, 1), named.get(name, 1)) for name in group)
                 high = min(most.get(name, MOST_SUBTASKS) for name in group)
+                if _merges_if_split(job, group):
+                    if job.parallelism[group[0]] == 1:
+                        continue
+                    low = max(low, 2)
                 if low > high:
                     names = " and ".join(group)
                     raise InputError(f"{names} must have {low} subtasks: raise autoscaler.most")
@@ -114,6 +118,12 @@ def _is_fixed(job: Job, name: str) -> bool:
         or bool(operator.gather)
         or operator.groupings == {"broadcast"}
     )
+
+
+def _merges_if_split(job: Job, group: list[str]) -> bool:
+    """Whether a second subtask adds an operator, which a running job cannot gain or lose."""
+    one, two = (resized(job, dict.fromkeys(group, size)).dag for size in (1, 2))
+    return one.keys() != two.keys()
 
 
 def _each(job: Job, bound: Bound, key: str) -> dict[str, int]:

@@ -9,7 +9,8 @@ from tupleflow.models.errors import InputError
 from tupleflow.models.job import Job
 from tupleflow.models.operators.clicks.catalogue import ANALYTICS
 from tupleflow.models.operators.clicks.learners import spelt
-from tupleflow.sim.simulation import simulate
+from tupleflow.sim.autoscalers import Autoscaler
+from tupleflow.sim.simulation import Simulation, simulate
 
 CLICKS, RATE, GAP = 2500, 1.0, 120
 SHOP = {"kind": "clicks", "tuples": CLICKS, "rate": RATE}
@@ -167,3 +168,14 @@ def test_urls_name_the_visitor_and_bad_ones_go():
 def test_a_bad_line_is_explained(line, cause):
     with pytest.raises(InputError, match=f"operator 'find'.*{cause}"):
         simulate(one(SHOP, **line))
+
+
+@pytest.mark.parametrize(("first", "wish", "last"), [(3, 1, 2), (1, 3, 1)])
+def test_a_rescale_neither_adds_nor_removes_the_merge(first, wish, last):
+    recent = one(SHOP, analytic="recent", capacity=50, parallelism=first)
+    recent = recent.with_changes({"out": {"capacity": 1000}})
+    scaler = Autoscaler(policy=lambda _: {"find": wish})
+    result = simulate(recent, processes=[scaler], duration=100)
+    assert result.operators.set_index("name").parallelism["find"] == last
+    with pytest.raises(InputError, match="cannot add or remove the merge 'find_to_out'"):
+        Simulation(recent, duration=100).rescale({"find": wish})
