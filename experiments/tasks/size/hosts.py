@@ -26,14 +26,18 @@ class HostSearch:
         self._sizers: dict[int, ClusterSizer] = {}
         self._firsts: dict[int, Sizes] = {}
         assert job.cluster is not None
-        self._cores = job.cluster.machines[0].free_cores
+        # Of the fastest kind: those of a plain host, and what `set` adds to single ones.
+        fastest = max(host.core_speed for host in job.cluster.machines)
+        cores = [host.free_cores * host.core_speed / fastest for host in job.cluster.machines]
+        self._cores, self._extra = cores[-1], sum(each - cores[-1] for each in cores)
 
     def sizer(self, hosts: int) -> ClusterSizer:
         if hosts not in self._sizers:
             keys = self._tester.run.config["cluster"] | {"hosts": hosts}
             del keys["_target_"]
             assert self._job.deployment is not None
-            job = self._job.deployed(replace(self._job.deployment, cluster=Cluster.uniform(**keys)))
+            cluster = Cluster.uniform(**keys).with_changes(self._needs.cluster_changes)
+            job = self._job.deployed(replace(self._job.deployment, cluster=cluster))
             self._sizers[hosts] = ClusterSizer(job, self._needs, self._tester)
         return self._sizers[hosts]
 
@@ -57,11 +61,9 @@ class HostSearch:
         needs, fewer = self._needs, hosts - 1
         if hosts == needs.fewest("host"):
             return f"The job or the run names host_{fewer}." if fewer else ""
-        if needs.cores >= fewer * self._cores * FULL:
-            cores = (
-                f"{digits(needs.cores)} cores, and one host fewer leaves {fewer * self._cores:g}"
-            )
-            return f"The load takes {cores}."
+        if needs.cores >= (left := fewer * self._cores + self._extra) * FULL:
+            cores = digits(needs.cores)
+            return f"The load takes {cores} cores, and one host fewer leaves {left:g}."
         sizer = self.sizer(fewer)
         sizes = self._firsts.get(fewer, needs.least)
         if sizer.fitter.fit(sizes).excess:
@@ -73,7 +75,8 @@ class HostSearch:
     def _lower_bound(self) -> int:
         """What names, cores, slots and memory ask for."""
         needs = self._needs
-        low = max(needs.fewest("host"), math.floor(needs.cores / self._cores / FULL) + 1)
+        by_cores = math.floor((needs.cores / FULL - self._extra) / self._cores) + 1
+        low = max(needs.fewest("host"), by_cores)
         low = min(low, MOST_HOSTS)
         if self._has_room(low):
             return low

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 
+from tupleflow.experiments.config.clusters import split_changes
 from tupleflow.experiments.runs.run import Run
 from tupleflow.experiments.tasks.size.groups import FULL, Group
 from tupleflow.models.cluster.hardware import DURABLE
@@ -20,7 +21,9 @@ class Needs:
     """On a cluster, each subtask is taken to have its fastest core."""
 
     def __init__(self, run: Run, job: Job, most: int) -> None:
-        self.most, self._given, self._named = most, job.parallelism, list(_names(run, job))
+        self.cluster_changes = split_changes(run.config["set"], job, job.cluster)[1]
+        self.most, self._given = most, job.parallelism
+        self._named = list(_names(run, job, self.cluster_changes))
         job.estimates  # noqa: B018 (Every size then shares one sample of the records.)
         free = free_operators(job)
         single = _off_the_cluster(resized(job, {name: 1 for names in free for name in names}))
@@ -106,10 +109,10 @@ def changed(sizes: Sizes, at: int, size: int) -> Sizes:
     return (*sizes[:at], size, *sizes[at + 1 :])
 
 
-def _names(run: Run, job: Job) -> Iterable[str]:
+def _names(run: Run, job: Job, changed: Iterable[str]) -> Iterable[str]:
     """The subtasks and hosts that are pinned, changed or to fail, alone or as an end of an edge."""
     failures = [each for each in run.config["failures"] or () if isinstance(each, Mapping)]
-    found = [*job.stations, *(each.get("target") for each in failures)]
+    found = [*job.stations, *changed, *(each.get("target") for each in failures)]
     found += [changes.get("host") for changes in job.stations.values()]
     found += [host for each in job.dag.values() for host in (*each.hosts, *each.allow)]
     found += [] if isinstance(job.hosts, int | float) else job.host_names
