@@ -42,19 +42,23 @@ class Incidents(Part):
                 raise InputError(f"more than {MOST_FAILURES:,} failures in a run is past the limit")
             self._env.process(self._run(failure, scenario.seeds.generator(f"failure {at}")))
 
+    def connect(self) -> None:
+        """The job recovers from a host's failure once a failover has left nothing there."""
+        scenario = self._scenario
+        for each in self._incidents:
+            emptied = each["target"] in scenario.down.keys() - scenario.network.hosts.keys()
+            moved = self._failover.last_move
+            is_open = each["at"] < moved < each["at"] + each["down"] and "vacated" not in each
+            if emptied and is_open and not each["recurs"]:
+                each["vacated"] = moved
+                self._env.process(self._time_catch_up(each, moved))
+
     def outages(self) -> Outages:
         spans: dict[bool, list[tuple[float, float]]] = {False: [], True: []}
         behind = False
         for each in self._incidents:
-            end = each["at"] + each["down"]
-            if not each["recurs"] and math.isnan(each["catch_up"]):
-                # A host may stay down for good, if its subtasks have moved and caught up.
-                moved = self._failover.last_move
-                mended = moved > each["at"] and not self._overrides.impaired
-                if mended and self._waiting() <= _usual(each["waiting"]):
-                    end = min(end, moved)
-                else:
-                    behind = True
+            end = each.get("vacated", each["at"] + each["down"])
+            behind |= not each["recurs"] and math.isnan(each["catch_up"])
             spans[each["recurs"]].append((each["at"], end))
         down_share = sum(failure.down_share for failure in self._scenario.failures)
         return Outages(spans[False], spans[True], down_share, behind)
@@ -105,7 +109,8 @@ class Incidents(Part):
                 overrides.speed_up(names, failure.slow)
             else:
                 yield from self._stop(names, host, failure.down, incident)
-            env.process(self._time_catch_up(incident))
+            if "vacated" not in incident:
+                env.process(self._time_catch_up(incident, env.now))
         self._announce(failure, math.inf)
 
     def _stop(
@@ -141,12 +146,15 @@ class Incidents(Part):
                 "give a duration, a longer mtbf or a shorter checkpoint.interval"
             )
 
-    def _time_catch_up(self, incident: dict[str, Any]) -> Process:
+    def _time_catch_up(self, incident: dict[str, Any], recovered: float) -> Process:
         """From the recovery until no more tuples wait than before."""
         env, usual = self._env, _usual(incident["waiting"])
-        recovered, looks = env.now, 20 if incident["recurs"] else 200
+        down = incident["vacated"] - incident["at"] if "vacated" in incident else incident["down"]
+        looks = 20 if incident["recurs"] else 200
+        if recovered > env.now:
+            yield env.timeout(recovered - env.now)
         while self._waiting() > usual:
-            yield env.timeout(max(incident["down"], env.now - recovered) / looks)
+            yield env.timeout(max(down, env.now - recovered) / looks)
         incident["catch_up"] = env.now - recovered
 
     def _waiting(self) -> int:

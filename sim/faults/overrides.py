@@ -43,11 +43,6 @@ class Overrides(Part):
     def _stopped(self) -> list[int]:
         return self._indices(+self._down)
 
-    @property
-    def impaired(self) -> bool:
-        """Whether a station is down or slowed."""
-        return bool(self._stopped or self._indices(k for k, by in self._slowed.items() if by))
-
     def set_capacity(self, name: str, capacity: float) -> None:
         names = self._servers(name, "capacity")
         self._capacities |= dict.fromkeys(names, CHECKS["capacity"](capacity, "capacity"))

@@ -152,3 +152,14 @@ def test_a_router_refuses_what_a_slow_node_leaves_no_cores_for():
     flows = [Flow(100), *(Flow(100, start=10) for _ in range(3))]
     options = {"cluster": Cluster.uniform(1, 1), "failures": failure("b", at=5, slow=3)}
     assert simulate(network, flows, "lbr", duration=20, **options).summary["flows_accepted"] == 2
+
+
+@pytest.mark.parametrize("delivery", ["at_most_once", "exactly_once"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_job_recovers_on_fuller_hosts_while_one_stays_down(delivery, seed):
+    options = {"failures": failure("host_2", down=1e6), "delivery": delivery, "seed": seed}
+    result = simulate(job(700, failover=2), cluster=Cluster.uniform(3, 2), duration=200, **options)
+    assert result.summary["outcome"] == "keeps_up"
+    # A rollback leaves 10 s to redo and 2 s of standstill, with 100 tuple/s to spare.
+    expected = 12 * 700 / 100 if delivery == "exactly_once" else 0
+    assert result.summary["catch_up"] == approx(expected, rel=0.2, abs=2)
