@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from tupleflow.models.job import Job
 
 USUAL_PLACEMENT = "round_robin"
+_MANY_HOSTS = 1024
 _OPTIONS = ("uniform", "file", "topohub", "fog")
 _FIELDS = {*HOST_CHECKS, *LINK_CHECKS}
 
@@ -44,9 +45,9 @@ def is_uniform(config: Config) -> bool:
     return bool(config["cluster"].get("_target_") == _defaults("uniform")["_target_"])
 
 
-def with_hosts(config: Config, hosts: int) -> Config:
-    """The config of a uniform cluster, with another number of hosts."""
-    return {**config, "cluster": {**config["cluster"], "hosts": hosts}}
+def with_many_hosts(config: Config) -> Config:
+    """For a uniform cluster whose size is to be found, so that `set` may name any likely host."""
+    return {**config, "cluster": {**config["cluster"], "hosts": _MANY_HOSTS}}
 
 
 def split_changes(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tupleflow.experiments.config.clusters import with_many_hosts
 from tupleflow.experiments.config.keys import Config
 from tupleflow.experiments.config.parts import Parts, rescales
 from tupleflow.models.errors import some
@@ -72,5 +73,5 @@ def _in_words(summary: Mapping[str, Any]) -> str:
 def _job(config: Config, parts: Parts, result: Result) -> "Job | None":
     if "bottleneck" not in result.summary:  # The task may not have used the topology at all.
         return None
-    topology = parts.topology(config)
+    topology = parts.topology(with_many_hosts(config) if "hosts" in result.summary else config)
     return None if isinstance(topology, Network) else topology

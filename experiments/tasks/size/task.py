@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tupleflow.experiments.analysis.units import formatted
-from tupleflow.experiments.config.clusters import is_uniform, with_hosts
+from tupleflow.experiments.config.clusters import is_uniform, with_many_hosts
 from tupleflow.experiments.runs.run import Run
 from tupleflow.experiments.tasks.size.cluster_sizer import ClusterSizer
 from tupleflow.experiments.tasks.size.hosts import HostSearch
@@ -16,12 +16,10 @@ from tupleflow.models.job import Job
 from tupleflow.sim.output.numbers import digits
 from tupleflow.sim.output.result import Result
 
-_ROOMY = 1024  # hosts, on which the changes of `set` are checked before the count is known
-
 
 def size(run: Run, p99: float | None, loss: float, most: int) -> Result:
     if uniform := is_uniform(run.config):
-        run = replace(run, config=with_hosts(run.config, _ROOMY))
+        run = replace(run, config=with_many_hosts(run.config))
     if not isinstance(job := run.topology, Job):
         raise InputError("task=size needs a job, whose operators have a parallelism")
     tester = Tester(run, Target.of(run, p99, loss))

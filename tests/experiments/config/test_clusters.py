@@ -5,7 +5,7 @@ import yaml
 
 import tupleflow
 from tupleflow import Cluster
-from tupleflow.experiments.config.clusters import with_hosts
+from tupleflow.experiments.config.clusters import with_many_hosts
 from tupleflow.experiments.config.composer import Composer
 from tupleflow.experiments.config.parts import Parts
 
@@ -57,9 +57,9 @@ def test_set_changes_the_job_and_its_cluster(desk):
 def test_another_number_of_hosts_keeps_the_sample_of_records():
     parts, config = Parts(), config_of("topology=wordcount", "cluster.hosts=2")
     estimates = parts.topology(config).estimates
-    wider = parts.topology(with_hosts(config, 3))
+    wider = parts.topology(with_many_hosts(config))
     assert wider.estimates is estimates
-    assert len(wider.cluster.machines) == 3
+    assert len(wider.cluster.machines) > 1000
 
 
 def test_a_sweep_repeats_its_runs_when_the_cluster_file_changes(cli):

@@ -194,5 +194,5 @@ def test_the_highest_load_is_that_of_what_binds(task, operators, cluster, load, 
 
 @pytest.mark.parametrize(("change", "hosts"), [("host_0.cores=8", 1), ("host_4.price=2", 5)])
 def test_size_keeps_the_changes_to_single_hosts(task, change, hosts):
-    summary = task("size", chain(a=cores(5)), FLUID, f"+set.{change}", hosts=9, cores=2, price=1)
+    summary = task("size", chain(a=cores(5)), FLUID, f"+set.{change}", cores=2, price=1)
     assert (summary["hosts"], summary["cost_per_hour"]) == (hosts, approx(hosts + (hosts == 5)))
