@@ -32,6 +32,7 @@ def move(arrays: Arrays, lay_out: Callable[[], None], now: int) -> Callable[[], 
     tuples, nodes = arrays.state.pool[items], old.node_at[slots]
     order = np.argsort(~tuples["outboxed"], kind="stable")
     tuples, nodes, served = tuples[order], nodes[order], stations["kind"][slots[order]] == WAIT_ROOM
+    tuples["ready"][~served & (stations["retention"][slots[order]] == 0)] = now
     flows = stations[arrays.first_flow :]
     sent_marks = np.where(
         flows["channel_count"] > 0, channels["watermark"][flows["first_channel"]], 0

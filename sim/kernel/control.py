@@ -11,7 +11,7 @@ from tupleflow.sim.kernel.hosts import leave_core, take_core, work_left
 from tupleflow.sim.kernel.links import count_credits
 from tupleflow.sim.kernel.markers import send_marker
 from tupleflow.sim.kernel.pool import allocate, append, count_in, count_out, release
-from tupleflow.sim.kernel.service import draw_service, stamp, start, unserved
+from tupleflow.sim.kernel.service import draw_service, start, unserved
 from tupleflow.sim.kernel.state import LINK, MARKER, SERVER, WAIT_ROOM, KernelState
 from tupleflow.sim.kernel.waits import begin_wait, flatten, waited
 
@@ -183,7 +183,6 @@ def refill(state: KernelState, tuples: Rows, now: int) -> None:
             station.outbox += 1
         else:
             count_in(station, now)
-        stamp(state, station, item, now)
         if append(state, station, item):
             start(state, new.next, now)
 

@@ -7,7 +7,18 @@ import numpy as np
 import pytest
 
 from tests.sim.small import CONSTANT, assert_same, conserved, fan, line, single_station
-from tupleflow import Edge, Flow, InputError, Network, Node, Route, Simulation, Sources, simulate
+from tupleflow import (
+    Edge,
+    Flow,
+    InputError,
+    Job,
+    Network,
+    Node,
+    Route,
+    Simulation,
+    Sources,
+    simulate,
+)
 from tupleflow.models.network.keys import Keys
 
 approx = pytest.approx
@@ -246,6 +257,17 @@ def test_a_log_loses_what_it_no_longer_retains(retention):
     assert summary["in_flight"] == approx(400, abs=4)
     assert summary["backlog"] == 0
     assert conserved(summary)
+
+
+def test_a_rescale_does_not_make_a_log_keep_its_tuples_longer():
+    def rescale_often(sim):
+        for width in [2, 1] * 20:
+            yield sim.env.timeout(1)
+            sim.rescale({"reader": width})
+
+    job = Job().source("in", rate=200).log("log", retention=2).map("reader", capacity=10, buffer=0)
+    summary = simulate(job, processes=[rescale_often], duration=30).summary
+    assert summary["in_flight"] == approx(400, abs=80)
 
 
 def test_growth_without_end_is_refused_or_bounded():
