@@ -26,6 +26,7 @@ from tupleflow.sim.seeds import Seeds
 from tupleflow.sim.settings import Settings
 
 MOST_TUPLES = 20_000_000
+FOLD_ABOVE = 1_000_000  # A run that never holds so many tuples keeps each of them as it is.
 EVENTS_AT_A_TIME = 1_000_000  # then Python shows progress and sees Ctrl-C
 _FIRST_POOL = 1 << 14
 _JOURNAL_ROWS = 1 << 16
@@ -113,6 +114,7 @@ class Arrays:
         self.state.flows["seed"] = seeds.bits("tuples", np.arange(len(flows), dtype=np.uint64))
         self.control = self.state.control[0]
         self.control["retry_limit"] = settings.retry_limit
+        self.control["fold_above"] = FOLD_ABOVE
 
     def lay_out(self, network: Network, may_fail: Collection[int], now: int) -> None:
         """Put empty stations in place. The flows, and what they have counted, stay."""
@@ -253,7 +255,7 @@ class Arrays:
         return bool((stations["due"] == NEVER).all() and not stations["head"].any())
 
     def tuples(self) -> tuple[Rows, Rows]:
-        """Every tuple's index in the pool, and its station, queue by queue."""
+        """Every tuple's or parcel's index in the pool, and its station, queue by queue."""
         items, slots = np.empty((2, int(self.control["used"])), np.int64)
         count = control.list_tuples(self.state, items, slots)
         return items[:count], slots[:count]

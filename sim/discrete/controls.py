@@ -115,16 +115,16 @@ class TupleControls(Controls):
 
     def empty(self, stations: Sequence[int]) -> int:
         arrays, replay, now = self._arrays, self._replay, self._env.ticks
-        lost, holders = interventions.empty(arrays, stations, now)
+        lost, holders, counts = interventions.empty(arrays, stations, now)
         flows = arrays.state.flows
         flows["last_exit"][lost["flow"]] = now
         if replay is None:
-            np.add.at(flows["dropped"], lost["flow"], 1)
-            np.add.at(arrays.state.stations["dropped"], holders, 1)
+            np.add.at(flows["dropped"], lost["flow"], counts)
+            np.add.at(arrays.state.stations["dropped"], holders, counts)
         else:
             np.add.at(flows["absorbed"], lost["flow"], 1)
             replay.add(lost, holders)
-        return len(lost)
+        return int(counts.sum())
 
     def bring_up(self, station: int) -> None:
         interventions.bring_up(self._arrays, station, self._env.ticks)

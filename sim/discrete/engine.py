@@ -12,11 +12,13 @@ from tupleflow.sim.discrete import rescale
 from tupleflow.sim.discrete.arrays import Arrays
 from tupleflow.sim.discrete.controls import TupleControls
 from tupleflow.sim.discrete.drivers import CompiledClock, SteppingClock
+from tupleflow.sim.discrete.folding import fold_lag
 from tupleflow.sim.discrete.monitor import Monitor
 from tupleflow.sim.discrete.port import Content, Port
 from tupleflow.sim.discrete.replay import Replay
 from tupleflow.sim.engine import Engine, Progress
 from tupleflow.sim.faults.failure import edges_that_fail
+from tupleflow.sim.kernel.state import LONG_LAG
 from tupleflow.sim.load.limits import check_events
 from tupleflow.sim.load.traffic import Traffic
 from tupleflow.sim.metrics.measurement import Cuts, Measurement
@@ -37,6 +39,7 @@ class TupleEngine(Engine):
         self.env = env = driver(arrays, self._report_progress)
         self.traffic = Traffic(env, scenario, self._on_route)
         self._lay_out()
+        arrays.handlers[LONG_LAG] = lambda: fold_lag(arrays, scenario)
         replays = given.delivery == "at_least_once"
         self._replay = replay = (
             Replay(env, arrays, seeds, given.replay_timeout) if replays else None

@@ -9,12 +9,14 @@ from tupleflow.models.ticks import SECOND
 from tupleflow.sim.discrete.arrays import Arrays
 from tupleflow.sim.discrete.station_table import mean_service
 from tupleflow.sim.kernel import control
+from tupleflow.sim.kernel.parcels import unfold_all
 from tupleflow.sim.kernel.state import (
     BACKPRESSURE,
     DELAY_LINE,
     ENDLESS,
     FLOW,
     INBOX,
+    PARCEL,
     RETRY_LINE,
     SERVER,
 )
@@ -68,11 +70,15 @@ def stop(arrays: Arrays, indices: Iterable[int], hold_senders: bool, now: int) -
         stations["exhausted"][slot] = False
         if hold_senders:
             stations["overflow"][[slot, stations["inbox"][slot]]] = BACKPRESSURE
+        if hold_senders and stations["retention"][slot]:  # Each of its tuples will be replayed.
+            arrays.reserve(int(stations["held"][slot]))
+            unfold_all(arrays.state, slot)
         control.halt(arrays.state, slot, now)
 
 
-def empty(arrays: Arrays, indices: Iterable[int], now: int) -> tuple[Rows, Rows]:
-    """Take the tuples out of stations that were stopped. Return them, and where they were."""
+def empty(arrays: Arrays, indices: Iterable[int], now: int) -> tuple[Rows, Rows, Rows]:
+    """Take the tuples out of stations that were stopped. Return their rows, where each was,
+    and how many tuples it stands for."""
     layout, state = arrays.layout, arrays.state
     nodes, stations = len(layout.network.nodes), state.stations
     server_of = np.zeros(len(stations), np.int64)
@@ -87,7 +93,7 @@ def empty(arrays: Arrays, indices: Iterable[int], now: int) -> tuple[Rows, Rows]
         if stations["kind"][slot] != SERVER:
             stations["room"][slot] = stations["window"][slot]
             control.restart(state, slot, now)
-    return lost, server_of[holders[gone]]
+    return lost, server_of[holders[gone]], np.where(lost["form"] == PARCEL, lost["amount"], 1)
 
 
 def bring_up(arrays: Arrays, index: int, now: int) -> None:

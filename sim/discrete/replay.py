@@ -5,7 +5,7 @@ import numpy as np
 from tupleflow.models.jit import Rows
 from tupleflow.sim.clock import Clock, Process
 from tupleflow.sim.discrete.arrays import Arrays
-from tupleflow.sim.kernel.state import TUPLE
+from tupleflow.sim.kernel.state import PINNED, TUPLE
 from tupleflow.sim.parts import Findings, Part
 from tupleflow.sim.seeds import Seeds, name_hashes
 
@@ -31,6 +31,7 @@ class Replay(Part):
         lost = lost[np.sort(np.unique(lost["root"], return_index=True)[1])]
         lost = lost[~np.isin(lost["root"], self.waiting["root"])]
         if len(lost):
+            self._pin(lost)
             self.waiting = np.concatenate([self.waiting, lost], dtype=TUPLE)
             self._env.process(self._send_again(len(lost)))
 
@@ -41,6 +42,11 @@ class Replay(Part):
 
     def findings(self) -> Findings:
         return Findings({"replayed": self._replayed, "duplicates": self._duplicates}, {})
+
+    def _pin(self, lost: Rows) -> None:
+        """Keep all that stems from these roots out of parcels, which would hide its duplicates."""
+        pool, items = self._arrays.state.pool, self._arrays.tuples()[0]
+        lost["form"] = pool["form"][items[np.isin(pool["root"][items], lost["root"])]] = PINNED
 
     def _return_results(self, lost: Rows, holders: Rows) -> None:
         """A source cannot replay a stateful operator's results. They go back to the node that lost

@@ -3,16 +3,17 @@
 import numpy as np
 
 from tupleflow.models.hashing import mix
-from tupleflow.models.jit import Int, Rows, compiled_bare, inlined
+from tupleflow.models.jit import Int, Record, Rows, compiled_bare, inlined
 from tupleflow.models.ticks import NEVER
 from tupleflow.sim.kernel.calendar import schedule
 from tupleflow.sim.kernel.groupings import key_of, owner
 from tupleflow.sim.kernel.hosts import leave_core, take_core, work_left
 from tupleflow.sim.kernel.links import count_credits
 from tupleflow.sim.kernel.markers import send_marker
-from tupleflow.sim.kernel.pool import allocate, append, count_in, count_out, release
+from tupleflow.sim.kernel.parcels import tuples_in
+from tupleflow.sim.kernel.pool import allocate, append, release
 from tupleflow.sim.kernel.service import draw_service, start, unserved
-from tupleflow.sim.kernel.state import LINK, MARKER, SERVER, WAIT_ROOM, KernelState
+from tupleflow.sim.kernel.state import LINK, MARKER, SERVER, SINGLE, WAIT_ROOM, KernelState
 from tupleflow.sim.kernel.waits import begin_wait, flatten, waited
 
 
@@ -48,7 +49,7 @@ def make_results(
         item.born, item.flow, item.table, item.result = born[at], flow, table, True
         item.record = item.origin = first + at
         item.ident = item.root = mix(seed + np.uint64(at))
-        item.ready = item.amount = 0
+        item.ready, item.amount, item.form = 0, 0, SINGLE
 
 
 @compiled_bare
@@ -78,7 +79,7 @@ def fill_outbox(state: KernelState, slot: int, tuples: Rows, now: int) -> None:
 
 @compiled_bare
 def list_tuples(state: KernelState, items: Rows, slots: Rows) -> int:
-    """List every tuple and its station, queue by queue, and return how many there are.
+    """List every tuple or parcel and its station, queue by queue, and return how many there are.
 
     One that is on a link counts as at the inbox that holds its place.
     """
@@ -164,7 +165,7 @@ def evacuate(state: KernelState, slot: int, now: int) -> None:
             if station.kind == WAIT_ROOM:
                 pool[item].ready = now
         else:
-            count_out(station, now)
+            _count(station, -tuples_in(pool[item]), now)
             release(state, item)
         item = following
     schedule(state, slot, NEVER)
@@ -182,9 +183,15 @@ def refill(state: KernelState, tuples: Rows, now: int) -> None:
         if new.outboxed:
             station.outbox += 1
         else:
-            count_in(station, now)
+            _count(station, tuples_in(new), now)
         if append(state, station, item):
             start(state, new.next, now)
+
+
+@inlined
+def _count(station: Record, change: Int, now: int) -> None:
+    station.held += change
+    station.area -= change * np.float64(now)
 
 
 @compiled_bare

@@ -4,8 +4,9 @@ import numpy as np
 
 from tupleflow.models.hashing import mix
 from tupleflow.models.jit import Record, Rows, compiled_bare, inlined, outlined
+from tupleflow.sim.kernel.parcels import unfold_first, watch_lag
 from tupleflow.sim.kernel.pool import count_out, drop, release
-from tupleflow.sim.kernel.state import JOURNAL_FULL, MARKER, TALLIES_FULL, KernelState
+from tupleflow.sim.kernel.state import JOURNAL_FULL, MARKER, PARCEL, TALLIES_FULL, KernelState
 
 
 @inlined
@@ -26,6 +27,8 @@ def expire(state: KernelState, slot: int, now: int) -> None:
             continue
         if not (is_marker or station.held > station.keep or expired(station, pool[item], now)):
             break
+        if pool[item].form == PARCEL:
+            unfold_first(state, station, item)
         pool[kept].next = pool[item].next
         if item == station.tail:
             station.tail = kept
@@ -35,6 +38,7 @@ def expire(state: KernelState, slot: int, now: int) -> None:
         else:
             count_out(station, now)
             drop(state, station, item, now)
+    watch_lag(state, slot)
 
 
 @inlined

@@ -36,6 +36,7 @@ from tupleflow.sim.kernel.state import (
     MARKER,
     RETRANSMIT,
     RETRY_LINE,
+    SINGLE,
     SINK,
     WAIT_ROOM,
     KernelState,
@@ -189,7 +190,8 @@ def _arrive(state: KernelState, station: Record, index: Int) -> Int:
     item.born, item.next, item.table, item.flow = cursor.due, 0, flow.table, index
     item.ident = item.root = scramble(flow.seed + np.uint64(cursor.count) * STRIDE)
     item.record = item.origin = flow.record
-    item.result = item.outboxed = False
+    item.result = item.outboxed = item.round = False
+    item.form = SINGLE
     return flow.table
 
 

@@ -7,6 +7,7 @@ from tupleflow.models.ticks import NEVER
 from tupleflow.sim.kernel.calendar import schedule
 from tupleflow.sim.kernel.draws import exponential, lognormal, next_bits
 from tupleflow.sim.kernel.hosts import take_core
+from tupleflow.sim.kernel.parcels import unfold_first
 from tupleflow.sim.kernel.state import (
     CONSTANT,
     DELAY_LINE,
@@ -14,6 +15,7 @@ from tupleflow.sim.kernel.state import (
     LINK,
     LOGNORMAL,
     MARKER,
+    PARCEL,
     SERVER,
     KernelState,
     is_special,
@@ -51,6 +53,8 @@ def head_due(state: KernelState, slot: Int, now: int) -> Int:
             if on_cluster(state) and rarely(station.reorders):
                 line_up(state.pool, station.head)
             return max(now, head.ready + station.stood)
+        if rarely(head.form == PARCEL):
+            unfold_first(state, station, station.head)
         if rarely(station.down):
             return NEVER
         if rarely(head.table == MARKER):

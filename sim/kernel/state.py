@@ -17,13 +17,15 @@ SINK, SERVER, FLOW, DELAY_LINE, RETRY_LINE, WAIT_ROOM, INBOX, LINK, CORES = rang
 BACKPRESSURE, DROP, RETRANSMIT = range(3)
 EXPONENTIAL, CONSTANT, LOGNORMAL = range(3)
 BY_SHARE, HASH, IN_TURN, PARTIAL_KEY, TWO_CHOICES, SHORTEST_QUEUE, DIRECT = range(7)
+# Forms of a row in the pool. A pinned tuple never joins a parcel (see `parcels.py`).
+SINGLE, PINNED, PARCEL = range(3)
 
 MARKER = 0  # the table of a tuple that is a watermark
 EXIT = 1  # the table of a destination: one branch, of station 0, which is a sink
 IDLE = 2**62 + 2**61  # in a host's tree, a subtask that is not computing; it names slot 0
 
 # Bits of the status, by which the kernel asks Python for help.
-POOL_FULL, JOURNAL_FULL, TALLIES_FULL, HUNGRY, WATERMARK = 1, 2, 4, 8, 16
+POOL_FULL, JOURNAL_FULL, TALLIES_FULL, HUNGRY, WATERMARK, LONG_LAG = 1, 2, 4, 8, 16, 32
 
 
 def _record(fields: dict[str, str], size: int | None = None) -> np.dtype[np.void]:
@@ -111,6 +113,7 @@ STATION = _record(
         "watermark": "i8",  # the last one that it has passed on
         "wake_at": "i8",
         "flow": "u4",  # at a journalled node, that of the latest tuple
+        "until_fold": "i4",  # how many more tuples may enter a log before its next fold
     },
     size=384,
 )
@@ -125,7 +128,8 @@ TUPLE = _record(
         "record": "u4",
         "root": "u8",  # the ident of its first ancestor...
         "origin": "u4",  # ...and the record of that ancestor
-        "onward": "u4",  # on a link, its inbox; in a wait room, its other child in the heap
+        # On a link, its inbox; in a wait room, its other child in the heap; in a fold, its place.
+        "onward": "u4",
         "ready": "i8",  # when it may leave a delay line, link or wait, or when it entered a log
         # Its retries so far; on a link, its bytes; in a wait room, how many tuples it will emit.
         # For a marker, whether Python has seen it here.
@@ -133,6 +137,7 @@ TUPLE = _record(
         "result": "?",  # whether a stateful operator emitted its first ancestor
         "outboxed": "?",
         "round": "?",  # that of its inbox when it was sent
+        "form": "u1",
     },
     size=64,
 )
@@ -245,6 +250,8 @@ CONTROL = _record(
         "journal_limit": "u4",
         "tallied": "u4",
         "woken": "u4",  # the station that set WATERMARK
+        "lagging": "u4",  # the log that set LONG_LAG
+        "fold_above": "u4",  # logs fold only once more tuples than this are `used`
         "retry_limit": "u4",
         "paused_until": "i8",
     }
