@@ -14,6 +14,7 @@ from tupleflow.experiments.benchmarks.harness import (
     peak_megabytes,
 )
 from tupleflow.experiments.benchmarks.network_peers import Model, simpy_speed
+from tupleflow.models.job import Job
 from tupleflow.models.network.network import Network
 from tupleflow.models.topologies import layered
 from tupleflow.models.workload import Sources
@@ -34,6 +35,7 @@ def measure(scale: float, seed: int) -> Iterator[Row]:
         for name, (width, depth, fan_out, seconds) in first_if_tiny([*SHAPES.items()], scale):
             yield from _speeds(name, layered(width, depth, fan_out), seconds * scale, seed, process)
     yield from _memory(scale, seed)
+    yield from _long_lag(round(100_000 * scale), seed)
 
 
 def _speeds(
@@ -91,3 +93,22 @@ def _cost(width: int, seconds: float, **settings: Any) -> tuple[float, float]:
     start = time.process_time()
     simulate(layered(width, 10, 3), Sources(RATE), duration=seconds, **settings)
     return time.process_time() - start, peak_megabytes()
+
+
+def _long_lag(rate: int, seed: int) -> Iterator[Row]:
+    def cost(down: float) -> tuple[float, float]:
+        with fresh_process() as process:
+            return process.submit(_outage, rate, down, seed).result()
+
+    name = f"a ten-minute outage at {rate:,} tuple/s"
+    for unit, ours, calm in zip(("CPU-s", "MB"), cost(600), cost(1e-3), strict=True):
+        yield Row(name, "python", ours, unit, "no lag", calm, lower_is_better=True)
+
+
+def _outage(rate: int, down: float, seed: int) -> tuple[float, float]:
+    """CPU seconds and peak memory of a run in which a log's readers fail, and then catch up."""
+    job = Job().source("in", rate=rate).log("topic", partitions=24)
+    job = job.map("work", parallelism=24, capacity=rate / 12).sink("out")
+    failures = [{"target": "work", "at": 5, "down": down}]
+    summary = simulate(job, failures=failures, duration=1300, seed=seed).summary
+    return summary["cpu_s"], peak_megabytes()
