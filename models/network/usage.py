@@ -150,7 +150,7 @@ class Usage:
                 for pairs, links in ways
             ]
         edges, resources, shares = (np.concatenate(part) for part in zip(*parts, strict=True))
-        return edges, resources.astype(np.int64), self._bits[edges], np.maximum(shares, 0)
+        return edges, resources.astype(np.int64), self._bits[edges].astype(float), shares.clip(0)
 
     @cached_property
     def _mixed_edges(self) -> list[tuple[Indices, Indices]]:

@@ -191,7 +191,7 @@ def _steady(point: OperatingPoint, batch: float, most: int) -> Counted:
         sums.append(counted.latency - last.latency)
         counts.append(counted.delivered - last.delivered)
         last = counted
-        if len(sums) >= _BATCHES and sum(counts):
+        if len(sums) >= _BATCHES and any(counts):
             errors = np.array(sums) - np.array(counts) * sum(sums) / sum(counts)
             if errors.std(ddof=1) * math.sqrt(len(sums)) <= _PRECISION * sum(sums):
                 break

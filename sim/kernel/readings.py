@@ -109,7 +109,7 @@ def restart_times(state: KernelState, slot: int, now: int) -> None:
     station = state.stations[slot]
     room, (busy, cpu) = state.stations[station.wait_room], _service_times(state, station, now)
     station.busy, station.cpu = station.busy - busy, station.cpu - cpu
-    room.busy, room.area = room.busy - waited(room, now), room.area - _area(room, now)
+    room.finish, room.area = room.finish - waited(room, now), room.area - _area(room, now)
     room.stalled_time -= _stalled(room, now)
 
 

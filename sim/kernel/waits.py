@@ -36,7 +36,7 @@ def end_wait(room: Record, item: Record) -> None:
 def waited(room: Record, now: int) -> float:
     """The time of all waits so far, without that in which a tuple was only held up. A room sums
     it in the float `finish`, as many long waits overflow an integer."""
-    return float(room.busy + room.finish + room.pending * np.float64(min(now, room.latest)))
+    return float(room.finish + room.pending * np.float64(min(now, room.latest)))
 
 
 @inlined

@@ -47,6 +47,7 @@ def conserved(summary):
 
 
 def assert_same(one, other):
-    assert one.summary | {"cpu_s": 0} == other.summary | {"cpu_s": 0}
+    apart = {"cpu_s": 0, "engine": ""}
+    assert one.summary | apart == other.summary | apart
     for name in ("nodes", "edges", "flows", "timeline", "latency"):
         assert one.tables[name].equals(other.tables[name]), name
