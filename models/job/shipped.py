@@ -37,11 +37,11 @@ def smart_meters(meters: int = 10_000, interval: float = 60) -> Job:
 
 def orders(rate: float = 1e6) -> Job:
     """A shop's events, as rates alone: `rate` tuple/s go through a log, a parser, a lookup in a
-    remote store, each customer's state, and a window for each product.
+    remote store, each customer's state, and a window of five seconds for each product.
 
     At the default rate, its busiest subtask is about 85% busy at the peak of `arrivals.week()`.
     """
-    customers, products = {"count": 1_000_000, "zipf": 0.65}, {"count": 100_000, "zipf": 0.6}
+    customers, products = {"count": 1_000_000, "zipf": 0.65}, {"count": 20_000, "zipf": 0.4}
     return (
         Job()
         .source("orders", rate=rate, parallelism=16, bytes=600)
@@ -49,7 +49,6 @@ def orders(rate: float = 1e6) -> Job:
         .map("parse", parallelism=48, capacity=60_000, ratio=1, bytes=250)
         .map("lookup", parallelism=96, capacity=30_000, ratio=1, bytes=400, **_ASYNC_CALL)
         .reduce("state", keys=customers, parallelism=128, capacity=25_600, ratio=1, bytes=120)
-        # One result for each product in ten seconds is a hundredth of a million tuple/s.
-        .reduce("window", keys=products, parallelism=56, capacity=60_000, ratio=0.01, bytes=200)
-        .sink("out", parallelism=8, capacity=10_000)
+        .reduce("window", keys=products, parallelism=56, capacity=60_000, window=5, bytes=200)
+        .sink("out", parallelism=8, capacity=50_000)
     )

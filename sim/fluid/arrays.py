@@ -95,6 +95,7 @@ class Arrays:
 
     def set_buffer(self, station: int, places: int | None) -> None:
         queue = self.state.queues[self.layout.queue_of[station]]
+        self.stale = True
         self.buffers.pop(station, None)
         self.buffers |= {} if places is None else {station: places}
         if queue["buffer"] < math.inf:
@@ -114,7 +115,7 @@ class Arrays:
         plain = layout.queue_of[own["station"]] < 0
         own["row"][plain] = self._rows[own["station"][plain]]
         entering["tail"], entering["share"], entering["weight"] = flows, shares, 1
-        heads = np.append(layout.heads, layout.queue_of[nodes.astype(int)])
+        arcs["head"] = heads = np.append(layout.heads, layout.queue_of[nodes.astype(int)])
         order = heads.argsort(kind="stable")
         _set_ranges(state.queues, "first_in", "end_in", heads[order], len(state.flows))
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from tupleflow.models.jit import Record, Rows, inlined
-from tupleflow.sim.fluid.state import CURVE_MIDDLE, CURVE_POINTS, CURVE_STEPS, FluidState
+from tupleflow.sim.fluid.state import FluidState
 
 _IDLE = 1e-9  # the weight of a silent flow, as a share of its rate
 
@@ -62,25 +62,3 @@ def mix(state: FluidState) -> None:
         tail = state.queues[arc.tail]
         if arc.tail >= len(state.flows) and mixed[tail.station] * tail.planned_ratio > 0:
             arc.share = mixed[arc.station] / (mixed[tail.station] * tail.planned_ratio)
-
-
-@inlined
-def set_ratios(state: FluidState) -> None:
-    """A window emits a result for each key, so its ratio falls as the load rises."""
-    load = state.control[0].load
-    factor, window = 1.0, 0
-    for queue in state.queues[len(state.flows) :]:
-        if queue.window != 0 and state.windows[queue.window].length > 0:
-            if queue.window != window:
-                window = queue.window
-                factor = math.exp(keys_at(state.windows[window].curve, load)) / load
-            queue.ratio = queue.planned_ratio * factor
-            queue.services = 1 + queue.ratio
-
-
-@inlined
-def keys_at(curve: Rows, load: float) -> float:
-    """The logarithm of a window's keys at this load, over those at the planned one."""
-    place = CURVE_MIDDLE + CURVE_STEPS * math.log2(load)
-    below = int(min(max(place, 0), CURVE_POINTS - 2))
-    return float(curve[below] + (place - below) * (curve[below + 1] - curve[below]))

@@ -86,7 +86,6 @@ class FluidControls(Controls):
 
     def set_buffer(self, station: int, places: int | None) -> None:
         self._arrays.set_buffer(station, places)
-        self._pump.probes.connect()
 
     def take_down(self, stations: Sequence[int]) -> None:
         arrays = self._arrays

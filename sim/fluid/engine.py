@@ -101,7 +101,6 @@ class FluidEngine(Engine):
         may_fail = edges_that_fail(scenario.failures, network)
         layout = Layout(network, scenario.settings, scenario.firings, may_fail, flows)
         self._arrays.lay_out(layout, self._monitor.index)
-        self._pump.probes.connect()
 
     def _count_held(self) -> None:
         state = self._arrays.state

@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from tupleflow.models.hashing import mix
-from tupleflow.models.jit import Record, Rows, inlined
+from tupleflow.models.jit import Rows, inlined, outlined
 from tupleflow.models.ticks import SECOND
-from tupleflow.sim.fluid.arrivals import keys_at
-from tupleflow.sim.fluid.state import CURVE_MIDDLE, CURVE_STEPS, QUANTILES, FluidState
+from tupleflow.sim.fluid.state import QUANTILES, FluidState
+from tupleflow.sim.fluid.windows import idle_time, spread
 from tupleflow.sim.metrics.sampling import bucket_of
 
 _DRAWS, _FEWEST, _MOST = 400_000, 24, 512  # in a run, and in a step
@@ -35,15 +35,10 @@ def neighbours(probes: Rows, ror: float) -> tuple[int, int, float]:
 @inlined
 def record(state: FluidState, span: float, calm: float, ror: float, traced: bool) -> None:
     """Count what is delivered. `calm` is the formula's mean latency, and `ror` the highest."""
-    control, queues, rate = state.control[0], state.queues, 0.0
-    exits = 0
-    for at in range(len(state.flows), len(queues)):
-        if queues[at].delivers and queues[at].emitted > 0:
-            rate += queues[at].emitted
-            state.exits[exits].below, state.exits[exits].tail = rate, at
-            exits += 1
-    if rate == 0:
+    control, exits = state.control[0], state.exits[: _list_exits(state)]
+    if len(exits) == 0:
         return
+    rate = exits[len(exits) - 1].below
     lower, upper, weight = neighbours(state.probes, ror)
     draws = int(min(max(_DRAWS * span / control.span, _FEWEST), _MOST))
     each, met = rate * span / draws, 0.0
@@ -52,7 +47,7 @@ def record(state: FluidState, span: float, calm: float, ror: float, traced: bool
         probe = state.probes[upper if _even(control.draws, 0) < weight else lower]
         latency = calm * probe.quantiles[int(_even(control.draws, 1) * QUANTILES)]
         if traced:
-            more = _trace(state, _pick(state.exits[:exits], _chance(control.draws, 0)))
+            more = _trace(state, _pick(exits, _chance(control.draws, 0)))
             latency, met = latency + more, met + more
         state.histogram[bucket_of(min(latency, _LONGEST) * SECOND)] += each
     control.calm = calm * _between(state.probes[lower].mean, state.probes[upper].mean, weight)
@@ -61,6 +56,27 @@ def record(state: FluidState, span: float, calm: float, ror: float, traced: bool
 
 
 @inlined
+def mean_trace(state: FluidState) -> float:
+    """What windows and backlogs add to the latency now, roughly."""
+    control, exits, total = state.control[0], state.exits[: _list_exits(state)], 0.0
+    for _ in range(_MOST if len(exits) else 0):
+        control.draws += np.uint64(1)
+        total += _trace(state, _pick(exits, _chance(control.draws, 0)))
+    return total / _MOST
+
+
+@inlined
+def _list_exits(state: FluidState) -> int:
+    count, rate = 0, 0.0
+    for at in range(len(state.flows), len(state.queues)):
+        if state.queues[at].delivers and state.queues[at].emitted > 0:
+            rate += state.queues[at].emitted
+            state.exits[count].below, state.exits[count].tail = rate, at
+            count += 1
+    return count
+
+
+@outlined
 def _trace(state: FluidState, at: int) -> float:
     """Follow a tuple that leaves this queue back to its flow, and add up its waits."""
     draw = state.control[0].draws
@@ -77,33 +93,19 @@ def _trace(state: FluidState, at: int) -> float:
             total += scale * (entry - present)
         else:
             scale *= entry / present
+        if len(state.windows) > 1:
+            busiest = max(busiest, spread(queue))
         if queue.window != 0:
             # Its results wait for the slowest input, and then come all at once.
             window = state.windows[queue.window]
-            busiest = max(busiest, queue.ror * queue.ratio / queue.services)
-            total += scale * max(queue.slowest - queue.wait_last, 0.0) + window.delay
+            total += scale * max(queue.slowest - queue.wait_last, 0.0)
+            total += window.delay + max(queue.lateness, 0.0)
             total += _chance(draw, hop + 2) * window.every * busiest
-            total += _idle_time(window, state.control[0].load, _chance(draw, hop + 3))
+            total += idle_time(window, state.control[0].load, _chance(draw, hop + 3))
             scale = busiest = 0.0
-        else:
-            busiest = max(busiest, queue.ror)
         if at < len(state.flows) or queue.offered == 0:
             return total
         at, hop = _pick(state.arcs[queue.first_in : queue.end_in], _chance(draw, hop)), hop + 4
-
-
-@inlined
-def _idle_time(window: Record, load: float, chance: float) -> float:
-    """From a key's last record to the end of its window."""
-    if window.length == 0:
-        return 0.0
-    curve, keys = window.curve, keys_at(window.curve, load) + math.log(chance)
-    low, high = 0, len(curve) - 1
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if curve[middle] < keys else (low, middle)
-    place = low + (keys - curve[low]) / max(curve[high] - curve[low], 1e-12)
-    return float(window.length * min(2 ** ((place - CURVE_MIDDLE) / CURVE_STEPS) / load, 1.0))
 
 
 @inlined

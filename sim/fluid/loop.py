@@ -4,9 +4,9 @@ import math
 
 from tupleflow.models.jit import Record, compiled_bare, inlined
 from tupleflow.models.ticks import SECOND
-from tupleflow.sim.fluid.arrivals import mix, offer, set_ratios
+from tupleflow.sim.fluid.arrivals import mix, offer
 from tupleflow.sim.fluid.backlogs import head_age, pass_through
-from tupleflow.sim.fluid.latency import neighbours, record
+from tupleflow.sim.fluid.latency import mean_trace, neighbours, record
 from tupleflow.sim.fluid.queueing import queueing, top_ror
 from tupleflow.sim.fluid.rates import highest, room, solve
 from tupleflow.sim.fluid.state import (
@@ -17,6 +17,7 @@ from tupleflow.sim.fluid.state import (
     WANTS_PROBE,
     FluidState,
 )
+from tupleflow.sim.fluid.windows import follow_bursts, set_ratios
 from tupleflow.sim.metrics.counters import (
     ALIVE,
     ALONE,
@@ -56,6 +57,8 @@ def advance(state: FluidState, until: float) -> int:
         least = min(max(_GROWTH * (now - changed), _INSTANT), end - now)
         solve(state, least)
         event, top = _next_event(state), top_ror(state)
+        if len(state.windows) > 1:
+            follow_bursts(state)
         control.top = min(top, CALM)
         control.steady_until = change if event == math.inf and _is_calm(state) else now
         if top > control.doubt_from:
@@ -120,7 +123,7 @@ def _move(state: FluidState, span: float) -> None:
         first = last = slowest = 0.0
         for arc in state.arcs[queue.first_in : queue.end_in]:
             state.readings[arc.row, ALIVE] += ticks
-            state.readings[arc.row, ENTERED] += arc.rate * span
+            state.readings[arc.row, ENTERED] += queues[arc.tail].emitted * arc.share * span
             if backed_up or control.held > 0:
                 tail = queues[arc.tail]
                 first += arc.rate * (tail.entry_first + tail.wait_first)
@@ -152,7 +155,10 @@ def _move(state: FluidState, span: float) -> None:
 @inlined
 def _count(state: FluidState, queue: Record, span: float, before: float, expired: float) -> None:
     control, reading, ticks = state.control[0], state.readings[queue.row], span * SECOND
-    services, refused = queue.served * queue.services, (queue.offered - queue.admitted) * span
+    services, refused = (
+        queue.served * queue.services,
+        (queue.offered - queue.admitted + queue.spilled) * span,
+    )
     busy, stalled = min(queue.ror + services * queue.stretch / queue.servers, 1.0), 0.0
     if control.now < control.paused_until:
         reading[PAUSED] += ticks
@@ -219,15 +225,14 @@ def oldest(state: FluidState) -> float:
 
 
 @compiled_bare
-def settle(state: FluidState, ror: float) -> float:
-    """Give an empty state the rates at which its top ROR is this, with the flows in their present
-    proportions. Return the formula's mean latency."""
-    scale = 1e-12  # Far below any limit, all rates are in proportion.
-    for _ in range(2):
-        for at in state.order:
-            if at < len(state.flows):
-                state.queues[at].offered = scale * state.flows[at].weight
-        solve(state, 1.0)
-        top = top_ror(state)
-        scale = scale * ror / top if top > 0 else 1.0
-    return queueing(state, min(top, CALM), math.inf)
+def settle(state: FluidState, load: float) -> tuple[float, float, float]:
+    """Give an empty state the rates of its flows, times `load`. Return its top ROR, the
+    formula's mean latency, and what windows add to that."""
+    for at in state.order:
+        if at < len(state.flows):
+            state.queues[at].offered = load * state.flows[at].weight
+    solve(state, 1.0)
+    top = top_ror(state)
+    mean = queueing(state, min(top, CALM), math.inf)
+    follow_bursts(state)
+    return top, mean, mean_trace(state)

@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from functools import lru_cache
 from itertools import islice
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -35,15 +36,22 @@ from tupleflow.sim.settings import Settings
 # A probe takes at most as many hops as the run would on tuples, within these bounds.
 _SMALL, _LARGE = 1e6, 1.2e7
 _FOR_EACH_STATION = 500  # hops, which a large network gets in any case
-_BATCH, _FOR_DELAYS = 2e4, 2e5  # hops in a batch: the fewest, and the most that delays may ask for
-_BATCHES = 8  # the fewest, after one that is not counted
+_BATCH = 2e4  # the fewest hops in one
+_FOR_DELAYS = 2e5  # hops, in which the delays must have filled
+_BATCHES, _FILLS = 8, 3  # the fewest that count, and the most that it takes for the delays to fill
 _PRECISION = 0.015  # the standard error of the mean latency at which a probe ends
 _LIGHTEST = 0.01  # ROR
+_TRICKLE = 1e-12  # of the load
 _FEW = 30  # tuples, which say little
 _WIDE = 16  # the least concurrency that shorter waits leave
 _ROOMY = 200  # places, between which stations hardly block each other
 _WHOLE = 0.99  # an efficiency that counts as 1
-_SIMILAR = 1.5  # Jobs whose sizes are within this factor share one efficiency.
+_SIMILAR = 1.5  # the factor between the sizes of jobs that differ
+_MOST_EFFICIENCIES = 8
+_AGES = (
+    "slowest",
+    *(f"{age}_{end}" for age in ("in", "entry", "wait") for end in ("first", "last")),
+)
 
 
 class Probes:
@@ -51,7 +59,7 @@ class Probes:
         self._arrays, self._offer, given = arrays, scenario.offer, scenario.settings
         names = ("service", "service_cv", "buffer", "overflow", "flush", "retry_timeout")
         self._settings = Settings(**{n: getattr(given, n) for n in (*names, "retry_limit")})
-        self._efficiencies: dict[int, float] = {}
+        self._efficiencies: dict[object, float] = {}
 
     def connect(self) -> None:
         """Say from what ROR on the stations as they are now might saturate early."""
@@ -60,31 +68,45 @@ class Probes:
         blocks = ~queues["drops"] & (queues["buffer"] > 0) & (queues["buffer"] < _ROOMY)
         crowded = state.resources["subtasks"] > state.resources["capacity"]
         doubt = 0.3 if blocks.any() else 0.6 if crowded.any() else math.inf
-        known = self._efficiencies.get(self._size) if doubt < math.inf else 1.0
+        known = self._efficiencies.get(self._case) if doubt < math.inf else 1.0
+        if known is None and len(self._efficiencies) == _MOST_EFFICIENCIES:
+            known = median(self._efficiencies.values())
         control["efficiency"], control["doubt_from"] = known or 1.0, math.inf if known else doubt
 
     def measure_efficiency(self) -> None:
         """Offer twice what fits, and see how busy the busiest station then is."""
-        state, point, _ = self._at(CALM, 2 / CALM)
+        state = self._emptied()
+        point = self._point(state, self._load_for(state, CALM), 2 / CALM)
         queues = state.queues[len(state.flows) :]
         filling = 8 * np.minimum(queues["buffer"][queues["buffer"] < math.inf], 2000).sum()
         hops = max(min(max(filling, _SMALL / 2), _LARGE / 3), _FOR_EACH_STATION * len(queues))
         reached = _saturated(point, hops * CALM / _hop_rate(state) / 2)
-        self._efficiencies[self._size] = 1.0 if reached > _WHOLE else reached
+        self._efficiencies[self._case] = 1.0 if reached > _WHOLE else reached
         self.connect()
 
     def measure_latency(self) -> None:
         arrays, ror = self._arrays, float(self._arrays.control["top"])
-        state, point, formula = self._at(max(ror, _LIGHTEST))
+        state, calm = self._emptied(), arrays.control["steady_until"] > arrays.control["now"]
+        as_it_is = calm and _LIGHTEST <= ror < CALM
+        load = 1.0 if as_it_is else self._load_for(state, max(ror, _LIGHTEST))
+        point = self._point(state, load)
         queues, rate = state.queues[len(state.flows) :], _hop_rate(state)
         budget = min(max(rate * self._offer.expected, _SMALL), _LARGE)
         budget = max(budget, _FOR_EACH_STATION * len(queues))
         # A queue forgets its past in about this time.
         spans = queues["waiting"] + queues["service"] + queues["stretch"]
         memory = 4 * (spans**2 / np.maximum(queues["service"], 1e-300))[queues["served"] > 0]
-        batch = max(2 * memory.max(initial=0) + _longest(state), _BATCH / rate)
+        batch = max(2 * memory.max(initial=0), _longest(state) / _FILLS, _BATCH / rate)
         batch = min(batch, budget / rate / (_BATCHES + 1), 1e7)
-        counted = _steady(point, batch, min(round(budget / rate / batch), 400))
+        unseen = min(math.ceil(_longest(state) / batch) + 1, _FILLS + 1)
+        most, windows = min(round(budget / rate / batch), 400), settle(state, load)[2]
+        counted = _steady(point, batch, unseen, most, windows)
+
+        readings = counted.readings[queues["station"]]
+        _fit_places(queues, readings)
+        arrays.state.queues["places"] = state.queues["places"]
+        top, formula, _ = settle(state, load)
+        ror = min(top, CALM) if as_it_is else ror  # Its losses may have changed that.
 
         probe, corrections = np.zeros(1, PROBE), np.ones(len(state.queues), CORRECTION)
         shares = (np.arange(QUANTILES) + 0.5) / QUANTILES
@@ -93,9 +115,7 @@ class Probes:
             below = np.cumsum(counted.histogram)
             probe["quantiles"] = bucket_seconds(below.searchsorted(shares * below[-1])) / formula
             probe["mean"] = counted.latency / counted.delivered / formula
-        readings = counted.readings[queues["station"]]
         _correct(corrections[len(state.flows) :], queues, readings)
-        _fit_places(arrays.state.queues[len(state.flows) :], queues, readings)
         state, at = arrays.state, arrays.state.probes["ror"].searchsorted(ror)
         arrays.state = state._replace(
             probes=np.insert(state.probes, at, probe),
@@ -103,25 +123,40 @@ class Probes:
         )
 
     @property
-    def _size(self) -> int:
-        return round(math.log(len(self._arrays.layout.network.nodes), _SIMILAR))
+    def _case(self) -> object:
+        """Stations that are alike in this share one efficiency."""
+        arrays, stations = self._arrays, self._arrays.layout.network.stations
+        changed = [
+            (stations[at].name, capacity)
+            for at, (capacity, _) in arrays.capacities.items()
+            if capacity != (stations[at].capacity or math.inf)
+        ]
+        size = round(math.log(len(arrays.layout.network.nodes), _SIMILAR))
+        return size, frozenset(changed), frozenset(arrays.buffers.values())
 
-    def _at(self, ror: float, load: float = 1.0) -> tuple[FluidState, OperatingPoint, float]:
-        """The stations with no backlog, pause or outage, at a top ROR. The point offers `load`
-        times that. The last is the formula's mean latency."""
-        arrays, live = self._arrays, self._arrays.state
-        state = live._replace(
-            **{
-                n: getattr(live, n).copy()
-                for n in ("control", "queues", "arcs", "resources", "uses")
-            }
-        )
-        queues, network = state.queues, arrays.layout.network
-        queues["held"] = queues["down"] = state.control["paused_until"] = 0
-        formula, capacities, limits = settle(state, ror), dict(arrays.capacities), dict[int, int]()
+    def _emptied(self) -> FluidState:
+        """A copy of the stations, with no backlog, pause or outage."""
+        live, changed = self._arrays.state, ("control", "queues", "arcs", "resources", "uses")
+        state = live._replace(**{name: getattr(live, name).copy() for name in changed})
+        state.queues[["held", "down", *_AGES]] = state.control["paused_until"] = state.control[
+            "draws"
+        ] = 0
+        return state
+
+    @staticmethod
+    def _load_for(state: FluidState, ror: float) -> float:
+        """Far below any limit, all rates are in proportion."""
+        top = settle(state, _TRICKLE)[0]
+        return _TRICKLE * ror / top if top else 1.0
+
+    def _point(self, state: FluidState, load: float, more: float = 1.0) -> OperatingPoint:
+        """Settle `state` at this load. The point offers `more` times that."""
+        arrays, queues, network = self._arrays, state.queues, self._arrays.layout.network
+        capacities, limits = dict(arrays.capacities), dict[int, int]()
+        settle(state, load)
         # Delays that are long beside the services would fill with too many tuples. They are cut
         # to what is still long, and the formula makes up the difference.
-        hops = max(_FOR_DELAYS, _FOR_EACH_STATION * len(queues) / _BATCHES)
+        hops = max(_FOR_DELAYS, _FOR_EACH_STATION * len(queues) / 4)
         delays = min(hops / max(_hop_rate(state) * _longest(state), 1e-300), 1.0)
         for queue in queues[len(state.flows) :][queues["wait"][len(state.flows) :] > 0]:
             node = network.stations[at := int(queue["station"])]
@@ -137,22 +172,21 @@ class Probes:
             state.arcs["delay"] *= delays
             state.resources["latency"] *= delays
             queues["burst"] *= delays
-            formula = settle(state, ror)
+            settle(state, load)
         for queue in queues[(queues["services"] > 1) & (queues["cpu"] > 0)]:  # It has no records.
             station = network.stations[at := int(queue["station"])]
             capacity, wait = capacities.get(at, (station.capacity or math.inf, queue["wait"]))
             capacities[at] = capacity / float(queue["services"]), float(wait)
-        point = OperatingPoint(
+        return OperatingPoint(
             network,
             self._settings,
             arrays.layout.may_fail,
-            self._flows(queues["offered"] * load),
+            self._flows(queues["offered"] * more),
             tuple((at, *values) for at, values in capacities.items()),
             tuple(arrays.buffers.items()),
             tuple(limits.items()),
             delays,
         )
-        return state, point, formula
 
     def _flows(self, rates: Rows) -> Any:
         """Poisson flows on one route are as one."""
@@ -183,17 +217,20 @@ def _longest(state: FluidState) -> float:
 
 
 @lru_cache(maxsize=32)
-def _steady(point: OperatingPoint, batch: float, most: int) -> Counted:
-    """What is counted after the first batch, until the mean latency is known well enough."""
+def _steady(point: OperatingPoint, batch: float, unseen: int, most: int, added: float) -> Counted:
+    """What is counted after the `unseen` batches, until the mean latency is known well enough
+    beside the seconds that will be `added` to it."""
     run, sums, counts = batches(point, batch), list[float](), list[float]()
-    first = last = next(run)
+    first = last = next(islice(run, unseen - 1, None))
     for counted in islice(run, max(most, _BATCHES)):
         sums.append(counted.latency - last.latency)
         counts.append(counted.delivered - last.delivered)
         last = counted
         if len(sums) >= _BATCHES and any(counts):
             errors = np.array(sums) - np.array(counts) * sum(sums) / sum(counts)
-            if errors.std(ddof=1) * math.sqrt(len(sums)) <= _PRECISION * sum(sums):
+            if errors.std(ddof=1) * math.sqrt(len(sums)) <= _PRECISION * (
+                sum(sums) + added * sum(counts)
+            ):
                 break
     return Counted(*(now - before for now, before in zip(last, first, strict=True)))  # type: ignore[operator]
 
@@ -214,12 +251,12 @@ def _correct(corrections: Rows, queues: Rows, readings: Rows) -> None:
         corrections[name][known] = np.clip(measured[known] / queues[name][known], 0, 100)
 
 
-def _fit_places(live: Rows, queues: Rows, readings: Rows) -> None:
+def _fit_places(queues: Rows, readings: Rows) -> None:
     """Give each buffer that drops the size at which M/M/1/K loses what the kernel did."""
     came = readings[:, ENTERED] + readings[:, DROPPED]
     expected = came * (1 - queues["admitted"] / np.maximum(queues["offered"], 1e-300))
-    ror = queues["offered"] * queues["services"] * queues["service"]
+    ror = came * SECOND / np.maximum(readings[:, ALIVE], 1) * queues["services"] * queues["service"]
     known = queues["drops"] & (np.maximum(expected, readings[:, DROPPED]) > _FEW / 3)
-    known &= (ror > 0) & (ror < 1)
+    known &= (queues["period"] == 0) & (ror > 0) & (ror < 1)
     loss, ror = (readings[known, DROPPED] + 0.5) / (came[known] + 1), ror[known]
-    live["places"][known] = np.log(loss / (1 - ror + loss * ror)) / np.log(ror)
+    queues["places"][known] = np.log(loss / (1 - ror + loss * ror)) / np.log(ror)

@@ -35,5 +35,6 @@ class Pump:
         arrays, self.now = self.arrays, self._env.now
         if arrays.stale:
             arrays.wire()
+            self.probes.connect()
         while status := advance(arrays.state, self.now):
             self._handlers[status]()

@@ -6,7 +6,7 @@ and this tells how they change in between, and with the capacities and the paral
 
 import math
 
-from tupleflow.models.jit import Record, inlined
+from tupleflow.models.jit import Record, inlined, outlined
 from tupleflow.sim.fluid.state import CALM, FluidState
 
 
@@ -43,7 +43,7 @@ def queueing(state: FluidState, top: float, holds: float) -> float:
     return mean
 
 
-@inlined
+@outlined
 def _at_load(state: FluidState, load: float, holds: float) -> float:
     queues, scale = state.queues, load / state.control[0].efficiency
     for arc in state.arcs:

@@ -7,7 +7,7 @@ turns, until neither changes.
 
 import math
 
-from tupleflow.models.jit import Record, Rows, inlined
+from tupleflow.models.jit import Record, Rows, inlined, outlined
 from tupleflow.sim.fluid.state import FluidState
 
 _TURNS = 40
@@ -15,7 +15,7 @@ _SETTLED = 1e-7
 _UNSEEN = 20.0  # A loss below e to the minus this counts as none.
 
 
-@inlined
+@outlined
 def solve(state: FluidState, span: float) -> None:
     """Rates at which no queue would run dry or overflow within `span` seconds."""
     for at in state.order:
@@ -23,6 +23,8 @@ def solve(state: FluidState, span: float) -> None:
         queue.limit, queue.level = highest(state, queue), math.inf
     for resource in state.resources:
         resource.level = math.inf
+    for arc in state.arcs:
+        arc.most = math.inf
     _send(state, span)
     for turn in range(_TURNS):
         if turn == 0 and not _overfull(state, span):
@@ -48,32 +50,41 @@ def room(queue: Record) -> float:
     return float(free if abs(free) > 1e-6 * (1 + queue.held) else 0.0)
 
 
-@inlined
+@outlined
 def _send(state: FluidState, span: float) -> float:
     """Pass the rates downstream, within the limits. Return the largest relative change."""
     queues, change = state.queues, 0.0
     for at in state.order:
         queue = queues[at]
         if at >= len(state.flows):
-            offered = 0.0
+            offered = spilled = 0.0
             for arc in state.arcs[queue.first_in : queue.end_in]:
-                arc.rate = queues[arc.tail].emitted * arc.share
-                arc.below = offered = offered + arc.rate
-            queue.offered = offered
+                sent = queues[arc.tail].emitted * arc.share
+                arc.rate = min(sent, arc.most)
+                offered, spilled = offered + arc.rate, spilled + sent - arc.rate
+                arc.below = offered
+            queue.offered, queue.spilled = offered, spilled
         admitted = queue.offered
         served = min(queue.limit, admitted + queue.held / span)
         if queue.drops:
             kept = 1 - _chance_of_loss(admitted * queue.service * queue.services, queue.places)
             most = min(queue.limit, highest(state, queue) * kept)
-            served = min(most, admitted * kept + queue.held / span)
-            admitted = min(admitted * kept, max(served + room(queue) / span, 0.0))
+            admitted *= kept
+            if queue.period > 0:  # Of each burst, it takes what it can serve meanwhile or hold.
+                admitted = min(admitted, most * queue.duty + queue.buffer / queue.period)
+            served = min(most, admitted + queue.held / span)
+            admitted = min(admitted, max(served + room(queue) / span, 0.0))
         if served != queue.served:
             change = max(change, abs(served - queue.served) / (served + queue.served))
         queue.admitted, queue.served, queue.emitted = admitted, served, served * queue.ratio
     for resource in state.resources:
         load = 0.0
         for use in state.uses[resource.first_use : resource.end_use]:
-            use.rate = queues[use.queue].served * _each(state, resource, use)
+            if resource.is_host:
+                queue = queues[use.queue]
+                use.rate = queue.served * queue.cpu * queue.services
+            else:
+                use.rate = state.arcs[use.arc].rate * use.amount
             load += use.rate
         resource.load = load
     return change
@@ -87,15 +98,6 @@ def _chance_of_loss(ror: float, places: float) -> float:
         return 0.0
     full = ror**places
     return float((1 - ror) * full / (1 - ror * full))
-
-
-@inlined
-def _each(state: FluidState, resource: Record, use: Record) -> float:
-    """What one tuple that a queue serves takes of a resource."""
-    queue = state.queues[use.queue]
-    if resource.is_host:
-        return float(queue.cpu * queue.services)
-    return float(queue.ratio * state.arcs[use.arc].share * use.amount)
 
 
 @inlined
@@ -117,12 +119,14 @@ def _limit(state: FluidState, span: float) -> None:
     queues = state.queues
     for at in state.order:
         queues[at].limit = highest(state, queues[at])
+    for arc in state.arcs:
+        arc.most = math.inf
     for resource in state.resources:
         uses = state.uses[resource.first_use : resource.end_use]
         _share(resource, uses, resource.load, resource.capacity * state.control[0].efficiency)
         if resource.level < math.inf:
             for use in uses:
-                _hold_to(queues[use.queue], resource.level, _each(state, resource, use))
+                _ration(state, resource, use)
     for at in state.order[::-1]:
         queue = queues[at]
         if at < len(state.flows):
@@ -134,6 +138,20 @@ def _limit(state: FluidState, span: float) -> None:
                 for arc in arcs:
                     tail = queues[arc.tail]
                     _hold_to(tail, queue.level * arc.weight, tail.ratio * arc.share)
+
+
+@inlined
+def _ration(state: FluidState, resource: Record, use: Record) -> None:
+    """A full link holds its sender up, unless the receiver would rather drop tuples."""
+    queue = state.queues[use.queue]
+    if resource.is_host:
+        _hold_to(queue, resource.level, queue.cpu * queue.services)
+        return
+    arc = state.arcs[use.arc]
+    if state.queues[arc.head].drops and not state.queues[arc.head].retries and use.amount > 0:
+        arc.most = min(arc.most, resource.level / use.amount)
+    else:
+        _hold_to(queue, resource.level, queue.ratio * arc.share * use.amount)
 
 
 @inlined

@@ -30,6 +30,9 @@ QUEUE = _record(
     f8=(
         "held buffer limit level boost "  # `level` is the most that each sender may bring
         "offered admitted served emitted "  # in this step
+        "spilled "  # what was dropped on the way here, for want of bandwidth
+        "period duty "  # of its input, if that is all results of windows
+        "lateness "  # by how much a watermark comes later than a tuple would
         "service cpu wait "  # seconds of its time, of a core, and off the core, for one service
         "ratio services "  # tuples emitted and services, for one that comes in
         "planned_ratio "
@@ -48,8 +51,13 @@ QUEUE = _record(
 )
 # Arcs are in the order of their heads. A flow has one to each node at which it enters.
 ARC = _record(
-    f8="rate weight share below delay transit",  # `below` sums the rates of its head's arcs so far
-    u4="tail station row",  # `weight` is the number of senders that it stands for
+    f8=(
+        "share rate most "  # what passes `most` is dropped
+        "below "  # the sum of the rates of its head's arcs, up to this one
+        "weight "  # the number of senders that it stands for
+        "delay transit"  # without and with the time on links
+    ),
+    u4="tail head station row",
 )
 # The cores of a host, the direction of a link, or all traffic. Index 0 is none.
 RESOURCE = _record(
@@ -72,9 +80,7 @@ GAIN = _record(f8="gain", u4="station")  # the tuples into a station for each of
 PARCEL = _record(f8="amount entered_first entered_last age_first age_last")
 
 # `curve` is the logarithm of the keys that fire, as that of the rate goes up in even steps.
-WINDOW = np.dtype(
-    [("every", "f8"), ("length", "f8"), ("delay", "f8"), ("curve", "f8", CURVE_POINTS)]
-)
+WINDOW = np.dtype([*_record(f8="every length delay").descr, ("curve", "f8", CURVE_POINTS)])
 # What the tuple kernel did at one ROR. Its latencies are multiples of the formula's mean.
 PROBE = np.dtype([("ror", "f8"), ("mean", "f8"), ("quantiles", "f8", QUANTILES)])
 # For each probe and queue: what the kernel measured, over what the formula gave.

@@ -30,7 +30,7 @@ def test_a_longer_span_begins_with_the_same_week():
 
 
 def test_orders_has_no_records():
-    assert not orders().has_content
+    assert not orders().has_records
     assert sum(orders().parallelism.values()) == 400
 
 

@@ -108,3 +108,14 @@ def test_backpressure_loses_nothing_and_never_deadlocks(options):
 @given(runs(OVERFLOWS, ANY_DELIVERY))
 def test_compiled_equals_simpy(options):
     assert_same(*(simulate(**options, duration=1, engine=e) for e in ("compiled", "simpy")))
+
+
+@settings(max_examples=40)
+@given(runs(OVERFLOWS, ANY_DELIVERY))
+def test_amounts_are_conserved_and_always_drain(options):
+    result = simulate(**options, engine="fluid")
+    summary = result.summary
+    left = summary["delivered"] + summary["absorbed"] + summary["dropped"]
+    assert summary["offered"] + summary["created"] == pytest.approx(left)
+    assert summary["in_flight"] == summary["backlog"] == 0
+    assert (result.nodes.ror.fillna(0) + result.nodes.stalled).between(-1e-9, 1 + 1e-9).all()

@@ -1,0 +1,81 @@
+"""Windows as rates. Their results flow evenly, and their coming in bursts is worked out apart."""
+
+import math
+
+from tupleflow.models.jit import Record, Rows, inlined
+from tupleflow.sim.fluid.state import CURVE_MIDDLE, CURVE_POINTS, CURVE_STEPS, FluidState
+
+
+@inlined
+def set_ratios(state: FluidState) -> None:
+    """A window emits a result for each key, so its ratio falls as the load rises."""
+    load = state.control[0].load
+    factor, window = 1.0, 0
+    for queue in state.queues[len(state.flows) :]:
+        if queue.window != 0 and state.windows[queue.window].length > 0:
+            if queue.window != window:
+                window = queue.window
+                factor = math.exp(_keys_at(state.windows[window].curve, load)) / load
+            queue.ratio = queue.planned_ratio * factor
+            queue.services = 1 + queue.ratio
+
+
+@inlined
+def _keys_at(curve: Rows, load: float) -> float:
+    """The logarithm of a window's keys at this load, over those at the planned one."""
+    place = CURVE_MIDDLE + CURVE_STEPS * math.log2(load)
+    below = int(min(max(place, 0), CURVE_POINTS - 2))
+    return float(curve[below] + (place - below) * (curve[below + 1] - curve[below]))
+
+
+@inlined
+def idle_time(window: Record, load: float, chance: float) -> float:
+    """From a key's last record to the end of its window."""
+    if window.length == 0:
+        return 0.0
+    curve, keys = window.curve, _keys_at(window.curve, load) + math.log(chance)
+    low, high = 0, len(curve) - 1
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if curve[middle] < keys else (low, middle)
+    place = low + (keys - curve[low]) / max(curve[high] - curve[low], 1e-12)
+    return float(window.length * min(2 ** ((place - CURVE_MIDDLE) / CURVE_STEPS) / load, 1.0))
+
+
+@inlined
+def follow_bursts(state: FluidState) -> None:
+    """Set each queue's `period` and `duty`, and its `lateness` by the last step's waits."""
+    queues = state.queues
+    for queue in queues[len(state.flows) :]:
+        period, duty, lateness = math.inf, 0.0, 0.0
+        arcs = state.arcs[queue.first_in : queue.end_in]
+        for arc in arcs:
+            tail = queues[arc.tail]
+            if arc.rate > 0:
+                every = state.windows[tail.window].every if tail.window != 0 else tail.period
+                period, duty = min(period, every), max(duty, spread(tail))
+                lateness += (
+                    arc.rate / queue.offered * (tail.lateness + _slowest_of(len(arcs), tail))
+                )
+        queue.period, queue.duty = period if period < math.inf else 0.0, duty
+        queue.lateness = lateness
+
+
+@inlined
+def spread(queue: Record) -> float:
+    """The share of their period over which a window's results leave this queue."""
+    busy = queue.ror + queue.served * queue.services * queue.stretch / queue.servers
+    if queue.window != 0:
+        return float(min(busy * queue.ratio / queue.services, 1.0))
+    return float(min(max(busy, queue.duty), 1.0) if queue.period > 0 else 0.0)
+
+
+@inlined
+def _slowest_of(count: int, queue: Record) -> float:
+    """A watermark must pass all of several such queues, and the longest of n exponential times
+    is about ln(1 + 1.5 n) of their mean. It takes no service itself."""
+    if queue.service == 0:
+        return 0.0
+    queued = math.log((1 + 1.5 * count * queue.ror) / (1 + 1.5 * queue.ror)) / queue.ror
+    waits = math.log(1 + 1.5 * count * queue.served * queue.wait) if queue.wait > 0 else 0.0
+    return float(queued * queue.waiting + (waits - 1) * queue.wait - queue.cpu)
