@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tupleflow.models.arrivals import trace
+from tupleflow.models.arrivals import bursty, diurnal, trace
 from tupleflow.models.cluster import Cluster
 from tupleflow.models.job import Job
 from tupleflow.models.routing.planner import Planner
@@ -23,6 +23,7 @@ _LAWS: tuple[dict[str, Any], ...] = (
     {"service": "lognormal", "service_cv": 0.5},
     {"service": "lognormal", "service_cv": 2},
 )
+_ARRIVALS = (*("poisson",) * 6, "constant", "diurnal", "diurnal", "bursty")
 _INCIDENTS = ("outage", "outage", "rollback", "slowdown", "peak")
 
 
@@ -31,6 +32,7 @@ class Case:
     job: Job
     options: dict[str, Any]  # of `simulate`; at its `load`, the top planned ROR is 1
     ror: float  # of the steady run
+    arrivals: str  # of that run. Its peak, and not its mean, is at that ROR if it is diurnal.
     incident: str
     hop_rate: float  # at an ROR of 1
 
@@ -38,7 +40,9 @@ class Case:
 def compare(seed: int, hops: float) -> dict[str, Any]:
     """Both engines' figures, from runs that take about so many hops on tuples."""
     case = random_case(seed)
-    row = {"seed": seed, "cluster": case.job.cluster is not None, "incident": case.incident}
+    row = {"seed": seed, "arrivals": case.arrivals, "incident": case.incident}
+    row |= {"cluster": case.job.cluster is not None, "window": case.job.has_content}
+    row |= {key: case.options[key] for key in ("buffer", "overflow")}
     for engine, name in (("fluid", "fluid"), ("compiled", "tuples")):
         for figures in (_steady(case, engine, hops), _through_incident(case, engine, hops / 2)):
             row |= {f"{figure}_{name}": value for figure, value in figures.items()}
@@ -46,10 +50,13 @@ def compare(seed: int, hops: float) -> dict[str, Any]:
 
 
 def _steady(case: Case, engine: str, hops: float) -> dict[str, Any]:
-    duration = float(f"{hops / case.hop_rate / case.ror:.2g}")
-    options = case.options | {"load": case.options["load"] * case.ror}
+    ror = case.ror / {"diurnal": 1.5, "bursty": 1.2}.get(case.arrivals, 1)
+    duration = float(f"{hops / case.hop_rate / ror:.2g}")
+    shapes = {"diurnal": diurnal(0.3 * duration), "bursty": bursty(1.5, duration / 20_000)}
+    workload = Sources(arrivals=shapes.get(case.arrivals, case.arrivals))
+    options = case.options | {"load": case.options["load"] * ror, "warmup": duration / 10}
     summary = simulate(
-        case.job, None, "local", engine=engine, duration=duration, warmup=duration / 10, **options
+        case.job, workload, "local", engine=engine, duration=duration, **options
     ).summary
     return {key: summary[key] for key in ("throughput", "max_ror", "latency_mean", "latency_p99")}
 
@@ -58,10 +65,16 @@ def _through_incident(case: Case, engine: str, hops: float) -> dict[str, Any]:
     """At two thirds of the steady load, so that there is room to catch up."""
     ror = 2 * case.ror / 3
     span = float(f"{hops / case.hop_rate / ror:.2g}")
-    options = case.options | {"load": case.options["load"] * ror, "overflow": "backpressure"}
+    options: dict[str, Any] = case.options | {
+        "load": case.options["load"] * ror,
+        "overflow": "backpressure",
+    }
     network, workload = case.job.network, Sources()
     planned = _planned(case.job, options)[: len(network.nodes)]
-    failure = {"target": network.nodes[int(planned.argmax())].operator, "at": 0.13 * span}
+    failure: dict[str, Any] = {
+        "target": network.nodes[int(planned.argmax())].operator,
+        "at": 0.13 * span,
+    }
     options["failures"] = [failure | {"down": 0.15 * span}]
     if case.incident == "rollback":
         pauses = {"checkpoint_interval": span / 20, "checkpoint_pause": span / 2000}
@@ -105,7 +118,8 @@ def random_case(seed: int) -> Case:
     hop_rate = rate + float(rors[own][limited] @ capacity[limited] / rors.max())
     # Records take several times as long, so their runs are shorter.
     hop_rate *= 3 if job.has_content else 1
-    return Case(job, options, rng.uniform(0.3, 0.9), rng.choice(_INCIDENTS), hop_rate)
+    ror, incident = rng.uniform(0.3, 0.9), rng.choice(_INCIDENTS)
+    return Case(job, options, ror, rng.choice(_ARRIVALS), incident, hop_rate)
 
 
 def _operators(rng: random.Random) -> Iterator[tuple[str, str, dict[str, Any], float]]:

@@ -14,7 +14,7 @@ _IDLE = 1e-9  # the weight of a silent flow, as a share of its rate
 def offer(state: FluidState) -> float:
     """Set what each flow offers now. Return when that next changes."""
     control, change = state.control[0], math.inf
-    now, usual, present, control.holds = control.now, 0.0, 0.0, control.span
+    now, usual, present, holds = control.now, 0.0, 0.0, 0.0
     for at in state.order:
         if at >= len(state.flows):
             break
@@ -28,12 +28,16 @@ def offer(state: FluidState) -> float:
             flow.ended = min(flow.ended, now)
         else:
             step = state.steps[flow.step]
-            rate, control.holds = flow.rate * step.factor, min(control.holds, step.length)
+            rate, holds = (
+                flow.rate * step.factor,
+                holds + flow.rate * min(step.length, control.span),
+            )
             change = min(change, flow.step_end, flow.stop, now + left / rate)
             usual, present = usual + flow.rate, present + (flow.rate if flow.random else rate)
         state.queues[at].offered = rate
         # Tuples that a silent flow has left in the queues still go its way.
         flow.weight = rate if rate > 0 else flow.rate * (1.0 if control.held > 0 else _IDLE)
+    control.holds = holds / usual if usual > 0 else control.span
     if present > 0:
         control.load = present / usual
     return max(change, np.nextafter(now, math.inf))

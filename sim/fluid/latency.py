@@ -12,7 +12,7 @@ from tupleflow.models.hashing import mix
 from tupleflow.models.jit import Rows, inlined, outlined
 from tupleflow.models.ticks import SECOND
 from tupleflow.sim.fluid.state import QUANTILES, FluidState
-from tupleflow.sim.fluid.windows import idle_time, spread
+from tupleflow.sim.fluid.windows import last_record, spread
 from tupleflow.sim.metrics.sampling import bucket_of
 
 _DRAWS, _FEWEST, _MOST = 400_000, 24, 512  # in a run, and in a step
@@ -100,8 +100,9 @@ def _trace(state: FluidState, at: int) -> float:
             window = state.windows[queue.window]
             total += scale * max(queue.slowest - queue.wait_last, 0.0)
             total += window.delay + max(queue.lateness, 0.0)
-            total += _chance(draw, hop + 2) * window.every * busiest
-            total += idle_time(window, state.control[0].load, _chance(draw, hop + 3))
+            chances = _chance(draw, hop + 2), _chance(draw, hop + 3)
+            idle, place = last_record(window, state.control[0].load, *chances)
+            total += idle + place * window.every * busiest
             scale = busiest = 0.0
         if at < len(state.flows) or queue.offered == 0:
             return total

@@ -29,17 +29,21 @@ def _keys_at(curve: Rows, load: float) -> float:
 
 
 @inlined
-def idle_time(window: Record, load: float, chance: float) -> float:
-    """From a key's last record to the end of its window."""
+def last_record(window: Record, load: float, chance: float, other: float) -> tuple[float, float]:
+    """From two chances: how long before the end of its window a key had its last record, and how
+    far back in the burst its result comes, as a share."""
     if window.length == 0:
-        return 0.0
+        return 0.0, other
     curve, keys = window.curve, _keys_at(window.curve, load) + math.log(chance)
     low, high = 0, len(curve) - 1
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (middle, high) if curve[middle] < keys else (low, middle)
     place = low + (keys - curve[low]) / max(curve[high] - curve[low], 1e-12)
-    return float(window.length * min(2 ** ((place - CURVE_MIDDLE) / CURVE_STEPS) / load, 1.0))
+    idle = min(2 ** ((place - CURVE_MIDDLE) / CURVE_STEPS) / load, 1.0)
+    # Results come in the order of their keys' first records, which may be the last ones too.
+    single = (_keys_at(curve, load) - _keys_at(curve, load / 2)) / math.log(2)
+    return window.length * idle, 1 - chance if other < single else (other - single) / (1 - single)
 
 
 @inlined

@@ -4,7 +4,6 @@ import math
 
 import pandas as pd
 import pytest
-from pytest import approx
 
 from tests.sim.small import line
 from tupleflow import Cluster, Job, Sources, simulate
@@ -23,15 +22,15 @@ def fluid(graph, workload=None, **options):
 def test_latencies_are_those_of_mm1(capacity, ror):
     summary = fluid(line(capacity), Sources(ror * capacity), duration=1e7 / capacity).summary
     mean = 1 / (capacity * (1 - ror))
-    assert summary["latency_mean"] == approx(mean, rel=0.05)
-    assert summary["latency_p99"] == approx(mean * math.log(100), rel=0.12)
+    assert summary["latency_mean"] == pytest.approx(mean, rel=0.05)
+    assert summary["latency_p99"] == pytest.approx(mean * math.log(100), rel=0.12)
     assert summary["latency_mean_low"] is None
 
 
 def test_a_changing_load_has_the_latency_of_each_of_its_levels():
     rors = [0.2, 0.85, 0.5, 0.8, 0.55]
     result = fluid(line(1e6), Sources(arrivals=trace(600, [1e6 * x for x in rors])), samples=5)
-    assert result.timeline["latency_mean"][:5].tolist() == approx(
+    assert result.timeline["latency_mean"][:5].tolist() == pytest.approx(
         [1e-6 / (1 - x) for x in rors], rel=0.06
     )
 
@@ -41,18 +40,23 @@ def test_delays_that_hold_millions_of_tuples_need_no_more_work():
     job = job.with_changes({"call": {"parallelism": 4}})
     summary = fluid(job.sink("out", wait=1e-3, concurrency=100_000, parallelism=4)).summary
     # A flush's tuples reach four subtasks at once, each of which serves its part in 25 ms.
-    assert summary["latency_mean"] == approx(2.5, rel=0.06)
+    assert summary["latency_mean"] == pytest.approx(2.5, rel=0.06)
 
 
 @pytest.mark.parametrize("ror", [0.7, 1, 1.3])
 def test_a_short_buffer_loses_as_mm1k(ror):
     summary = fluid(line(1e6), Sources(ror * 1e6), buffer=4, overflow="drop").summary
-    assert summary["dropped_share"] == approx(ror**5 / sum(ror**n for n in range(6)), rel=0.05)
+    assert summary["dropped_share"] == pytest.approx(
+        ror**5 / sum(ror**n for n in range(6)), rel=0.05
+    )
 
 
 def test_stations_with_no_buffer_between_them_saturate_at_two_thirds():
     summary = fluid(line(1e6, 1e6, buffer=0), Sources(0.8e6)).summary
-    assert (summary["outcome"], summary["throughput"]) == ("overloaded", approx(2e6 / 3, rel=0.01))
+    assert (summary["outcome"], summary["throughput"]) == (
+        "overloaded",
+        pytest.approx(2e6 / 3, rel=0.01),
+    )
 
 
 def test_a_subtasks_ror_includes_its_wait_for_a_core():
@@ -61,7 +65,7 @@ def test_a_subtasks_ror_includes_its_wait_for_a_core():
         simulate(job, None, "local", cluster=Cluster.uniform(1, 1), engine=engine, duration=5).nodes
         for engine in ("fluid", "compiled")
     )
-    assert ours["ror"][1:].tolist() == approx(theirs["ror"][1:].tolist(), rel=0.03)
+    assert ours["ror"][1:].tolist() == pytest.approx(theirs["ror"][1:].tolist(), rel=0.03)
     assert ours["ror"].iloc[-1] > 1.1 * ours["cpu"].iloc[-1]
 
 
@@ -75,9 +79,9 @@ def test_a_windows_results_are_as_old_as_on_tuples_and_overflow_as_they_do():
             ).summary
             for engine in ("fluid", "compiled")
         )
-        assert ours["throughput"] == approx(theirs["throughput"], rel=0.02)
-        assert ours["latency_mean"] == approx(theirs["latency_mean"], rel=0.1)
-        assert ours["latency_p99"] == approx(theirs["latency_p99"], rel=0.25)
+        assert ours["throughput"] == pytest.approx(theirs["throughput"], rel=0.02)
+        assert ours["latency_mean"] == pytest.approx(theirs["latency_mean"], rel=0.1)
+        assert ours["latency_p99"] == pytest.approx(theirs["latency_p99"], rel=0.25)
 
 
 def test_random_jobs_agree_with_the_tuple_engine():
@@ -90,5 +94,5 @@ def test_a_real_job_that_scales_in_step_is_predicted(shared_data):
         ["job", "parallelism"]
     )
     cars = rows.loc["cars", 12]
-    assert cars["behind_measured"] == approx(0.22, abs=0.005)
-    assert cars["behind_fluid"] == approx(cars["behind_measured"], abs=0.06)
+    assert cars["behind_measured"] == pytest.approx(0.22, abs=0.005)
+    assert cars["behind_fluid"] == pytest.approx(cars["behind_measured"], abs=0.06)
