@@ -15,6 +15,7 @@ from tupleflow.models.source_traces import Trace, TraceFile, divided, own_traces
 
 MOST_FLOWS = 1_000_000
 DEFAULT_RATE = 100.0
+_SHORT_BURST = 2000  # tuples
 
 _Play = tuple[Trace, float | None]  # what a source plays, and at which mean tuple/s
 
@@ -55,6 +56,12 @@ class Flow:
             math.inf if span is None else self.start + span,
             math.inf if self.tuples is None else self.start + self.tuples / self.rate,
         )
+
+    @property
+    def flickers(self) -> bool:
+        """Whether its bursts are so short that they act as chance does, and not as a load."""
+        process = self.process
+        return process.random_lengths and self.rate * process.lengths.sum() < _SHORT_BURST
 
     def entries(self, network: Network) -> list[int]:
         """The nodes at which it may enter."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tupleflow.models.arrivals import CONSTANT, POISSON
+from tupleflow.models.arrivals import Arrivals
 from tupleflow.models.network.network import Network
 from tupleflow.models.network.route import Route
 from tupleflow.models.ticks import SECOND, nanoseconds
@@ -32,7 +32,7 @@ class OperatingPoint:
     network: Network
     settings: Settings
     may_fail: frozenset[int]
-    flows: tuple[tuple[float, bool, Shares, Shares], ...]  # rate, poisson, and a route's two parts
+    flows: tuple[tuple[float, Arrivals, Shares, Shares], ...]  # the last two are a route
     capacities: tuple[tuple[int, float, float], ...]  # a station, its capacity and its wait
     buffers: tuple[tuple[int, int], ...]
     concurrencies: tuple[tuple[int, int], ...]
@@ -50,7 +50,7 @@ class Counted(NamedTuple):
 
 def batches(point: OperatingPoint, seconds: float) -> Iterator[Counted]:
     """Run for so long, again and again."""
-    flows = [Flow(rate, arrivals=POISSON if by else CONSTANT) for rate, by, *_ in point.flows]
+    flows = [Flow(rate, arrivals=process) for rate, process, *_ in point.flows]
     arrays = Arrays(flows, np.inf, point.settings, Seeds(0, 0))
     arrays.lay_out(point.network, point.may_fail, 0)
     stations, layout = arrays.state.stations, arrays.layout

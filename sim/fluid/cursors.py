@@ -28,7 +28,7 @@ def make_cursors(offer: OfferedLoad, rng: np.random.Generator) -> tuple[Rows, Ro
     steps = [np.array([(math.inf, 1.0)], STEP)]
     users: dict[Arrivals, list[int]] = {}
     for at, flow in enumerate(flows):
-        if len(flow.process.lengths):
+        if len(flow.process.lengths) and not flow.flickers:  # Those are left to the probes.
             users.setdefault(flow.process, []).append(at)
     first = 1
     for arrivals, own in users.items():

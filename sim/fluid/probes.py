@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from tupleflow.models.arrivals import CONSTANT, POISSON, Arrivals
 from tupleflow.models.jit import Rows
 from tupleflow.models.network.route import Route
 from tupleflow.models.network.stations import MOST_RATE, Node
 from tupleflow.models.ticks import SECOND
+from tupleflow.models.workload import Flow
 from tupleflow.sim.discrete.probe import Counted, OperatingPoint, batches
 from tupleflow.sim.fluid.arrays import Arrays
 from tupleflow.sim.fluid.loop import settle
@@ -42,6 +44,7 @@ _BATCHES, _FILLS = 8, 3  # the fewest that count, and the most that it takes for
 _PRECISION = 0.015  # the standard error of the mean latency at which a probe ends
 _LIGHTEST = 0.01  # ROR
 _TRICKLE = 1e-12  # of the load
+_EMPTY = 0.02  # tuples in a burst
 _FEW = 30  # tuples, which say little
 _WIDE = 16  # the least concurrency that shorter waits leave
 _ROOMY = 200  # places, between which stations hardly block each other
@@ -97,6 +100,7 @@ class Probes:
         spans = queues["waiting"] + queues["service"] + queues["stretch"]
         memory = 4 * (spans**2 / np.maximum(queues["service"], 1e-300))[queues["served"] > 0]
         batch = max(2 * memory.max(initial=0), _longest(state) / _FILLS, _BATCH / rate)
+        batch = max([batch, *(_FEW * flow[1].lengths.sum() for flow in point.flows)])
         batch = min(batch, budget / rate / (_BATCHES + 1), 1e7)
         unseen = min(math.ceil(_longest(state) / batch) + 1, _FILLS + 1)
         most, windows = min(round(budget / rate / batch), 400), settle(state, load)[2]
@@ -190,19 +194,27 @@ class Probes:
 
     def _flows(self, rates: Rows) -> Any:
         """Poisson flows on one route are as one."""
-        merged: dict[tuple[Route, int], float] = defaultdict(float)
+        merged: dict[tuple[Route, Arrivals, int], float] = defaultdict(float)
         for at, route in self._arrays.live.items():
-            merged[route, -1 if self._offer.flows[at].process.poisson else at] += rates[at]
+            process = _process(self._offer.flows[at])
+            merged[route, process, -1 if process is POISSON else at] += rates[at]
         return tuple(
             (
                 min(float(f"{rate:.9g}"), MOST_RATE),
-                at < 0,
+                by,
                 (*way.entry.items(),),
                 (*way.shares.items(),),
             )
-            for (way, at), rate in merged.items()
+            for (way, by, _), rate in merged.items()
             if rate > 1e-9
         )
+
+
+def _process(flow: Flow) -> Arrivals:
+    """What is left of its arrivals at a fixed load. Bursts that are mostly empty leave nothing."""
+    if flow.flickers and flow.rate * flow.process.lengths.sum() > _EMPTY:
+        return flow.process
+    return POISSON if flow.process.poisson else CONSTANT
 
 
 def _hop_rate(state: FluidState) -> float:

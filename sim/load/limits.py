@@ -13,10 +13,11 @@ MOST_EVENTS = 1e13  # days of CPU time
 
 def check_events(offer: OfferedLoad, traffic: Traffic) -> None:
     """Call once the first flows are routed."""
+    steps = offer.step_rate + sum(1 / f.process.lengths.mean() for f in offer.flows if f.flickers)
     services = float(traffic.peak[: traffic.network.first_host].sum())
     if not services * offer.expected <= MOST_EVENTS and not offer.to_the_end:
         services = _within_capacity(traffic.network, offer.tuples / offer.expected)
-    if not (events := offer.tuples + (offer.step_rate + services) * offer.expected) <= MOST_EVENTS:
+    if not (events := offer.tuples + (steps + services) * offer.expected) <= MOST_EVENTS:
         raise InputError(
             f"the run would take about {events:.1e} events, past the limit of {MOST_EVENTS:.0e}; "
             "lower the duration, the rates or N, or use engine=fluid"

@@ -73,7 +73,7 @@ class OfferedLoad:
         self.holding_time = max((part.holding_time or 0 for part in requests), default=0)
         # Flows that come and go at random are a steady load, though each starts and stops.
         self.churns = len(requests) == len(parts) and all(end < math.inf for end in self.ends)
-        self.bursts = any(flow.process.random_lengths for flow in flows)
+        self.bursts = any(flow.process.random_lengths and not flow.flickers for flow in flows)
         self.finite = not self.churns and all(end < math.inf for end in self.ends)
 
         self.to_the_end = given.duration is None and bool(flows) and all(self.bounded)
@@ -98,11 +98,11 @@ class OfferedLoad:
     @cached_property
     def step_rate(self) -> float:
         """How often in a second the rate of some flow changes. Flows that start together share
-        the steps of a trace or a day, but each has its own bursts."""
+        the steps of a trace or a day, but each has its own long bursts."""
         clocks = {
             (flow.process, at if flow.process.random_lengths else flow.start): at
             for at, flow in enumerate(self.flows)
-            if len(flow.process.lengths)
+            if len(flow.process.lengths) and not flow.flickers
         }
         means = {process: float(process.lengths.mean()) for process, _ in clocks}
         stays = (min(self.ends[at], self.expected) - self.flows[at].start for at in clocks.values())
