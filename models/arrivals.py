@@ -42,17 +42,6 @@ class Arrivals:
         """Whether the expected rate depends on the time, so that there is no steady state."""
         return len(self.lengths) > 0 and not self.random_lengths
 
-    def closing_factor(self, seconds: float) -> float:
-        """The highest mean factor of a stretch that ends so long after a trace's start, or with it.
-
-        A job has cleared its backlog by then only if it can carry this multiple of the mean rate.
-        """
-        if self.repeats or seconds <= 0:
-            return 1.0
-        played = np.diff(np.minimum(np.cumsum(self.lengths), seconds), prepend=0)
-        lengths, factors = played[played > 0][::-1], self.factors[played > 0][::-1]
-        return float((np.cumsum(lengths * factors) / np.cumsum(lengths)).max())
-
     @property
     def span(self) -> float | None:
         """Seconds until the arrivals end, if they do."""

@@ -15,7 +15,6 @@ from tupleflow.sim.faults.checkpoints import Checkpoints
 from tupleflow.sim.faults.failure import Outages
 from tupleflow.sim.faults.incidents import Incidents
 from tupleflow.sim.faults.overrides import Overrides
-from tupleflow.sim.fluid.arithmetic import Arithmetic
 from tupleflow.sim.fluid.engine import FluidEngine
 from tupleflow.sim.load.offered_load import workload_parts
 from tupleflow.sim.metrics.circumstances import Circumstances
@@ -70,12 +69,6 @@ def simulate(
     if progress is not None:
         progress(1.0)
     return result
-
-
-def estimate(scenario: Scenario) -> Result:
-    """What arithmetic alone says."""
-    engine = Arithmetic(scenario)
-    return _conclude(scenario, engine, [engine], Outages)[0]
 
 
 class Simulation:
@@ -207,7 +200,7 @@ def _engine(scenario: Scenario, progress: Progress | None) -> Engine:
 
 def _conclude(
     scenario: Scenario,
-    engine: Engine | Arithmetic,
+    engine: Engine,
     parts: Sequence[Part],
     outages: Callable[[], Outages],
 ) -> tuple[Result, Judgement]:

@@ -1,7 +1,7 @@
 """One run of one config: what a task is given, and how replications become one result."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from tupleflow.experiments.config.parts import Parts, processes, settings
 from tupleflow.experiments.runs.twin import add_hot_key_end
 from tupleflow.models.errors import InputError, whole
 from tupleflow.models.network.network import Network
+from tupleflow.models.workload import Flow
 from tupleflow.sim.output.result import Result
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class Run:
     config: Config
     progress: Progress = unwatched  # takes the share of the run that is done
     parts: Parts = field(default_factory=Parts)
+    flows: Sequence[Flow] = ()  # in place of the config's workload
 
     @property
     def seed(self) -> int:
@@ -67,7 +69,7 @@ class Run:
         # Last, so that a mistake in the config is told before Numba is imported.
         from tupleflow.sim.simulation import simulate
 
-        result = simulate(topology, workload, router, **options)
+        result = simulate(topology, self.flows or workload, router, **options)
         if config["workload"]["name"] == "flows" and _has_own_rates(topology):
             notes = [*notes, "The sources' own rates are not used: workload=sources uses them."]
         result.summary["notes"] = [*result.summary["notes"], *notes]
@@ -76,7 +78,7 @@ class Run:
     def scenario(self, topology: "Network | Job | None" = None, **changes: Any) -> "Scenario":
         """What `simulate` would run."""
         config, topology = self.config, topology or self.topology
-        parts = self.parts.workload(config)[0], self.parts.router(config)
+        parts = self.flows or self.parts.workload(config)[0], self.parts.router(config)
         options = self._options(changes)
         from tupleflow.sim.scenario import Scenario
 

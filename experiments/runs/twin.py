@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 JOB_FILE = "job.yaml"
 _FIGURES = ("input_rate", "throughput", "max_ror", "latency_p50", "latency_p99", "saturated")
 _SCALING = ("subtask_seconds", "time_over_target")
+_SIZES = ("parallelism", "hosts")
 _ANSWERS = ("max_load", "subtasks", "parallelism")
 
 
@@ -56,6 +57,11 @@ def add_hot_key_end(
     other = perform({**config, "set": changes}).summary
     shown = (*_FIGURES, *_SCALING, *_ANSWERS)
     result.summary |= {f"hot_key_{x}": other[x] for x in shown if x in other}
+    if other.get("parallelism") and all(other.get(x) == result.summary.get(x) for x in _SIZES):
+        result.summary["verdict"] += (
+            f" That holds whether the skew in {some(unsure)} comes from many keys or from hot keys."
+        )
+        return
     result.summary["verdict"] += (
         f" That is if the skew in {some(unsure)} comes from many keys, which subtasks can divide."
         f" If it comes from single hot keys: {_in_words(other)}"

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tupleflow.experiments.analysis.units import formatted
-from tupleflow.experiments.runs.run import Run
-from tupleflow.models.errors import InputError, number
+from tupleflow.models.errors import number
 from tupleflow.sim.output.numbers import digits
 
 
@@ -14,11 +13,10 @@ from tupleflow.sim.output.numbers import digits
 class Target:
     p99: float | None  # s
     loss: float  # share of the tuples
+    headroom: float = 0.0  # share of its time that each station must have to spare
 
     @classmethod
-    def of(cls, run: Run, p99: float | None, loss: float) -> "Target":
-        if p99 is not None and run.config["engine"] == "fluid":
-            raise InputError("engine=fluid has no latencies, so it cannot meet task.p99")
+    def of(cls, p99: float | None, loss: float) -> "Target":
         limit = None if p99 is None else number(p99, "task.p99")
         return cls(limit, number(loss, "task.loss", zero=True, most=1))
 
@@ -33,6 +31,8 @@ class Target:
             return "loss"
         if self.p99 is not None and (summary["latency_p99"] or 0) * (1 + margin) > self.p99:
             return "p99"
+        if self.headroom and summary["demand"] > 1 - self.headroom:
+            return "tight"
         return None if shows_steady_work(summary) else "undecided"
 
     def in_words(self, missed: str) -> str:
@@ -42,6 +42,7 @@ class Target:
             "not_recovered": "the run ends before it has recovered from its failure",
             "loss": f"more than {100 * self.loss:g}% of the tuples are dropped",
             "p99": f"p99 passes {formatted('latency', self.p99 or 0)}",
+            "tight": "it is too close to its capacity for the fluid engine to tell",
             "undecided": "no run shows that it keeps up",
         }[missed]
 

@@ -67,9 +67,6 @@ def run_text(result: Result, show: Sequence[str] = ()) -> str:
     remarks = {}
     if summary.get("saturated"):
         remarks["latency"] = " (no steady state)"
-        if not result.has_latency:  # Arithmetic cannot tell what gets through.
-            planned = ["tuples", "tuple/s", *["cores", "cluster"] * ("cores_used" in summary)]
-            remarks |= dict.fromkeys(planned, " (planned, not carried)")
     rows = []
     for title, templates in lines.items():
         shown = [

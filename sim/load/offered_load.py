@@ -1,16 +1,16 @@
 """The flows that a run is offered, and when each of them ends."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from tupleflow.models.errors import InputError, one_of
 from tupleflow.models.network.network import Network
 from tupleflow.models.workload import Flow, Flows, Sources, Workload, offered_flows
+from tupleflow.sim.load.profile import MOST_SHAPES, Profile, Shape
 from tupleflow.sim.seeds import Seeds
 from tupleflow.sim.settings import SHORTEST_RUN, Settings
 
@@ -124,29 +124,14 @@ class OfferedLoad:
         times = {time for flow, end, table in spans if not table for time in (flow.start, end)}
         return sorted(times - {0, math.inf})
 
-    @property
-    def closing_factor(self) -> float:
-        """How many times the mean load a job must carry to end a trace with no backlog."""
-        streams = (flow for flow, table in zip(self.flows, self.tables, strict=True) if not table)
-        stays = {(flow.process, self.duration - flow.start) for flow in streams}
-        return min((process.closing_factor(stay) for process, stay in stays), default=1.0)
-
     @cached_property
-    def peak(self) -> float:
-        """The highest rate of all flows together, over the highest sum of their means."""
-        processes = {flow.process for flow in self.flows}
-        if len(processes) < 2 or all(each.repeats for each in processes):
-            return max((float(x.factors.max()) for x in processes if x.varies), default=1.0)
-        # Traces need not peak at once.
-        steps = [f.start + np.cumsum(np.append(0, f.process.lengths)) for f in self.flows]
-        bounds = np.unique(np.concatenate(steps))
-        times = (bounds[1:] + bounds[:-1]) / 2
-        rates, means = np.zeros((2, len(times)))
-        for flow, end, own in zip(self.flows, self.ends, steps, strict=True):
-            mean, factors = flow.rate * ((flow.start < times) & (times < end)), flow.process.factors
-            if not flow.process.repeats:
-                factor = factors.take(np.searchsorted(own, times) - 1, mode="clip")
-            else:
-                factor = factors.max() if flow.process.varies else 1.0
-            rates, means = rates + mean * factor, means + mean
-        return max(float(np.max(rates) / (np.max(means) or 1)), 1.0)
+    def profile(self) -> Profile | None:
+        """How the load follows a day or a trace. Flows that come and go have no common shape."""
+        if self.request_rate or not any(flow.process.varies for flow in self.flows):
+            return None
+        shapes: dict[Shape, list[int]] = defaultdict(list)
+        for at, (flow, end) in enumerate(zip(self.flows, self.ends, strict=True)):
+            if not self.tables[at] and flow.start < min(end, self.expected):
+                shapes[flow.process if flow.process.varies else None, flow.start, end].append(at)
+        shaped = len(shapes) <= MOST_SHAPES and any(process for process, _, _ in shapes)
+        return Profile(self.flows, shapes, self.expected) if shaped else None

@@ -2,9 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
 
 from tupleflow.sim.faults.failure import Outages
 from tupleflow.sim.load.traffic import Traffic
+from tupleflow.sim.metrics.judgement import Peak
 from tupleflow.sim.metrics.measurement import Floats
 from tupleflow.sim.metrics.warmup import possible_cuts
 from tupleflow.sim.scenario import Scenario
@@ -20,6 +24,7 @@ class Circumstances:
         sizes = [(time, sum(sizes.values())) for time, sizes in scenario.rescales[-2:]]
         grew = bool(sizes) and sizes[-1][1] >= sizes[0][1]
         self.grew = sizes[-1][0] if grew else 0.0  # when, if the last rescale took no subtask away
+        self._rescaled = sizes[-1][0] if sizes else 0.0
         self._automatic_warmup = scenario.settings.warmup == "auto"
 
     def cuts(self, times: Sequence[float]) -> Sequence[float]:
@@ -47,7 +52,34 @@ class Circumstances:
         return float(self.availability.demand(rors).max())
 
     @property
-    def peak(self) -> float:
-        """The highest demand at the peak of the load."""
-        rors = self.traffic.peak / self.traffic.network.capacity
-        return self.highest_demand(rors) * self.offer.peak
+    def follows_load(self) -> bool:
+        """Whether a varying load met several parallelisms, so that its mean says nothing."""
+        return self.offer.profile is not None and self._rescaled > 0
+
+    @property
+    def peak(self) -> Peak | None:
+        """None for a steady load, and for one that had peaked before the last rescale."""
+        network, profile = self.traffic.network, self.offer.profile
+        if profile is None and not self.offer.finite:
+            return None
+        load = self.traffic.peak if profile is None else profile.peak(self._loads)
+        demand = self.availability.demand(load / network.capacity)
+        at = int(demand.argmax())
+        if self._rescaled and not (
+            profile and profile.peak(self._loads, self._rescaled)[at] >= 0.99 * load[at]
+        ):
+            return None
+        return Peak(float(demand[at]), network.stations[at], profile is not None)
+
+    @property
+    def closing_rors(self) -> Floats:
+        """What the stations need in order to end a trace with no backlog."""
+        capacity, profile = self.traffic.network.capacity, self.offer.profile
+        if profile is None or self.changes:
+            return np.zeros(len(capacity))
+        return profile.closing(self._loads) / capacity
+
+    @cached_property
+    def _loads(self) -> Floats:
+        assert self.offer.profile is not None
+        return self.offer.profile.loads(self.traffic.routes, self.traffic.planner)

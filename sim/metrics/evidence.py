@@ -31,7 +31,7 @@ class Evidence:
 
 def weigh(measured: Measurement, run: Circumstances) -> Evidence:
     batches, highest = _batches(measured, run), run.highest_demand
-    planned = _planned_rors(measured, batches)
+    planned = _planned_rors(measured, batches) * (not run.follows_load)
     if not len(batches):
         return Evidence(highest(planned), 0, 0, 0 if run.offer.to_the_end else math.inf, None)
     alike, times = run.steady(measured.batch), [totals.time for totals in measured.bounds]
@@ -42,10 +42,11 @@ def weigh(measured: Measurement, run: Circumstances) -> Evidence:
     if run.offer.finite:
         low = max(low, _demand_at_the_end(measured, run, batches, outages))
 
-    closing = 1.0 if run.changes else max(run.offer.closing_factor, 1.0)
-    if highest(planned * closing) >= FULL:  # It takes twice the usual margin to refute that.
+    closing = np.maximum(planned, run.closing_rors)
+    if highest(closing) >= FULL:  # It takes twice the usual margin to refute that.
         service = demand.of_service(alike)
-        planned = closing * np.minimum(planned, service.value + 2 * service.margin)
+        borne_out = (service.value + 2 * service.margin) / np.maximum(planned, 1e-300)
+        planned = closing * np.minimum(borne_out, 1)
     if any(since < time < measured.end.time for time in run.offer.changes):
         # The batches have not all seen the flows that the run ends with.
         planned = np.maximum(planned, run.traffic.planner.load / run.traffic.network.capacity)
@@ -62,9 +63,10 @@ def _batches(measured: Measurement, run: Circumstances) -> Indices:
     filled = starts + 0.1 * (ends - starts) >= run.scales.fill
     unchanged = starts >= max((time for time in run.changes if time < times[-1]), default=0)
     choices = [usable & filled & unchanged, usable & filled]
+    cycle = max(run.scales.window, run.scales.period * run.follows_load)
     for chosen in choices + [usable] * run.offer.to_the_end:
-        whole_window = (ends - starts)[chosen].sum() > 0.999 * run.scales.window
-        if chosen.sum() >= FEWEST_BATCHES and (whole_window or run.offer.to_the_end):
+        whole = (ends - starts)[chosen].sum() > 0.999 * cycle
+        if chosen.sum() >= FEWEST_BATCHES and (whole or run.offer.to_the_end):
             return np.flatnonzero(chosen)
     return np.zeros(0, np.int64)
 
@@ -83,6 +85,8 @@ def _planned_rors(measured: Measurement, batches: Indices) -> Floats:
 
 def _expected(run: Circumstances, times: Sequence[float]) -> Floats:
     flows = run.offer.flows
+    if run.offer.profile and run.follows_load:
+        return run.offer.profile.tuples(times)
     starts, rates = [flow.start for flow in flows], [flow.rate for flow in flows]
     return expected_tuples(starts, run.offer.ends, rates, times)
 

@@ -42,7 +42,6 @@ class Measurement:
     bounds: Sequence[Totals]  # at the bounds of equal batches, from the fixed warm-up on
     exhausted: NDArray[np.bool_]  # the flows that have no tuple to come
     cpu_s: float
-    simulated: bool  # or else arithmetic
     # By the row of an edge into an exchange, its tuples to each receiver, if they were counted.
     pairs: Mapping[int, Floats] = field(default_factory=dict)
     fluid: bool = False  # it has amounts, which hold no noise from single tuples
@@ -80,7 +79,7 @@ class Measurement:
     @cached_property
     def ror(self) -> Floats:
         ror = self.readings[:, BUSY] / self.alive
-        return np.where(self.limited, np.minimum(ror, 1) if self.simulated else ror, np.nan)
+        return np.where(self.limited, np.minimum(ror, 1), np.nan)
 
     @cached_property
     def planned_work(self) -> Floats:

@@ -18,31 +18,17 @@ _SLIGHT_LOSS = 0.001
 
 def judge(measured: Measurement, run: Circumstances) -> Judgement:
     if not run.traffic.routes:
-        return Judgement("undecided", 0.0, (0.0, 0.0), 0.0)
-    if not measured.simulated:
-        return _by_arithmetic(measured, run)
+        return Judgement("undecided", 0.0, (0.0, 0.0))
     evidence = weigh(measured, run)
     outcome, doubt = _outcome(measured, run, evidence)
     demand, high = max(evidence.measured, evidence.low), max(evidence.high, evidence.low)
     if evidence.planned >= FULL or evidence.since is None:
         demand, high = max(demand, evidence.planned), max(high, evidence.planned)
-    peak = run.peak if run.offer.peak > 1 or run.offer.finite else 0.0
     latencies, unsettled = precision(measured, run, outcome)
     if doubt:  # Queues that may be growing give no upper bound.
         latencies = {key: (least, math.inf) for key, (least, _) in latencies.items()}
     bounds = (max(evidence.low, 0.0), float(high))
-    return Judgement(outcome, float(demand), bounds, peak, doubt, latencies, unsettled)
-
-
-def _by_arithmetic(measured: Measurement, run: Circumstances) -> Judgement:
-    peak = run.peak
-    demand = peak / run.offer.peak
-    if run.offer.churns:
-        demand = run.highest_demand(np.nan_to_num(measured.planned_ror))
-    outcome, doubt = "overloaded" if demand >= FULL else "keeps_up", ""
-    if outcome == "keeps_up" and run.offer.peak > 1 and peak >= FULL:
-        outcome, doubt = "undecided", "it follows no backlog"
-    return Judgement(outcome, demand, (demand, demand), peak, doubt)
+    return Judgement(outcome, float(demand), bounds, run.peak, doubt, latencies, unsettled)
 
 
 def _outcome(measured: Measurement, run: Circumstances, evidence: Evidence) -> tuple[str, str]:
@@ -77,7 +63,7 @@ def _doubt(measured: Measurement, run: Circumstances, evidence: Evidence) -> str
     """Why the run does not show that it keeps up, if it does not."""
     scales, flows, finished = run.scales, measured.end.flows, run.offer.to_the_end
     if not finished and (evidence.since is None or measured.window < 0.999 * scales.period):
-        return f"its model needs a duration of {scales.covering(1e-9, FEWEST_BATCHES + 1):,.12g} s"
+        return _too_short(run)
     absorbed_all = measured.drained and run.offer.finite and flows["absorbed"].any()
     if not (flows["delivered"].any() or absorbed_all):
         return NOTHING_DELIVERED
@@ -88,3 +74,12 @@ def _doubt(measured: Measurement, run: Circumstances, evidence: Evidence) -> str
     if evidence.measured > 1:
         return "it seems to fall behind, but the run is too short to be sure"
     return "its load is too close to its capacity to tell in so short a time"
+
+
+def _too_short(run: Circumstances) -> str:
+    scales, batches = run.scales, FEWEST_BATCHES + 1
+    if (needed := scales.covering(1e-9, batches)) > run.offer.duration or not run.outages.single:
+        return f"its model needs a duration of {needed:,.12g} s"
+    over = max(end for _, end in run.outages.single)
+    needed = scales.covering(max(over + needed, 1.3 * over), batches)
+    return f"too little of it is free of failures, so it needs a duration of {needed:,.12g} s"

@@ -99,7 +99,7 @@ class Recorder(ABC):
         warmup = bounds[times.index(best_cut(samples, cuts(times)))]
         cpu_s, peaks = process_time() - started, self._peaks
         return Measurement(
-            self.index, warmup, last, samples, queues, peaks, bounds, exhausted, cpu_s, True,
+            self.index, warmup, last, samples, queues, peaks, bounds, exhausted, cpu_s,
             self.pairs(),
         )  # fmt: skip
 

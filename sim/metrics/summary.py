@@ -53,8 +53,7 @@ def counts(measured: Measurement) -> dict[str, Any]:
         "retransmitted": measured.end.readings[:, RETRANSMITTED].sum(),
         "hops": measured.hops,
     }
-    whole = measured.simulated and not measured.fluid
-    return {name: (int if whole else float)(total) for name, total in totals.items()}
+    return {name: (float if measured.fluid else int)(total) for name, total in totals.items()}
 
 
 def dropped_share(measured: Measurement) -> float:
@@ -90,7 +89,7 @@ def rates_and_latency(measured: Measurement) -> dict[str, Any]:
     rows = [row for name in sources if name for row in index.operators[name]] or network.sources
     delivered = float((last.flows["delivered"] - first.flows["delivered"]).sum())
     latency = float((last.flows["latency"] - first.flows["latency"]).sum())
-    timed = measured.simulated and delivered > 0
+    timed = delivered > 0
     p50, p99 = quantiles(latency_counts(measured), [0.5, 0.99]) if timed else (None, None)
     return {
         "input_rate": float(measured.readings[rows, SERVED].sum()) / measured.window,

@@ -66,12 +66,11 @@ def make_result(
     }
     if network.operators:
         made["operators"] = lazily(tables.operator_columns, measured)
-    if measured.simulated:
-        made["latency"] = lazily(tables.latency_columns, measured)
+    made["latency"] = lazily(tables.latency_columns, measured)
     notes = [*scenario.notes, *network.notes, *routing.notes]
     if bounded and np.isnan(makespan):
         notes.append("The run ended before its bounded flows did, so it has no makespan.")
-    words = verdict(figures, judged, measured.simulated, network.N if network.takes_n else 1)
+    words = verdict(figures, judged, network.N if network.takes_n else 1)
     return Result(
         {"verdict": words, **figures, "notes": [*notes, *findings.notes]},
         made | {**findings.tables},

@@ -114,7 +114,7 @@ class Result:
 
     @property
     def has_latency(self) -> bool:
-        """Whether the run followed tuples. By arithmetic alone, nothing waits or is lost."""
+        """A saved run of a release whose fluid engine was mere arithmetic has none."""
         return "latency" in self.tables
 
     def __repr__(self) -> str:

@@ -90,8 +90,7 @@ def _station_columns(measured: Measurement, rows: list[int]) -> Columns:
         "dropped": measured.end.readings[rows, DROPPED].astype(np.int64),
         # Waiting: neither in service nor held by a stalled sender.
         "queue_mean": np.maximum(readings[:, AREA] - readings[:, SERVING] - readings[:, STALLED], 0)
-        / (window * SECOND)
-        * measured.simulated,
+        / (window * SECOND),
         "queue_max": np.maximum(measured.peaks[rows] - 1, 0).astype(np.int64),
     }
 
@@ -124,7 +123,7 @@ def flow_columns(measured: Measurement, traffic: Traffic, finished: Floats) -> C
     flows, last, first = traffic.flows, measured.end.flows, measured.warmup.flows
     asked = sorted([*traffic.routes, *traffic.refused])
     paths = {route: _path(route, traffic.network) for route in traffic.routes.values()}
-    timed = (last["delivered"] - first["delivered"]) * measured.simulated
+    timed = last["delivered"] - first["delivered"]
     latency = (last["latency"] - first["latency"]) / np.where(timed > 0, timed, np.nan) / SECOND
     return {
         **{

@@ -4,9 +4,11 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from tupleflow.models.network.stations import Edge, Node, Resource
 from tupleflow.sim.metrics.judgement import NOTHING_DELIVERED, PRECISION, Judgement
 from tupleflow.sim.output.numbers import digits, seconds
 
+ESTIMATE = "This is the fluid engine's estimate."
 _NONE_ACCEPTED = (
     "No flow was accepted: the router found no route with room, within routing.max_ror. "
     "routing=local refuses none."
@@ -20,14 +22,12 @@ _LIMITS = {"cores": "the CPU of {}", "link": "the link {}", "concurrency": "the 
 _COMPOUNDED = 4  # N is said to compound if the output is this many times further from the input
 
 
-def verdict(summary: Mapping[str, Any], judged: Judgement, simulated: bool, n: float) -> str:
+def verdict(summary: Mapping[str, Any], judged: Judgement, n: float) -> str:
     """`n` is the run's N, or 1 if no node takes it."""
     refused, accepted = summary["flows_refused"], summary["flows_accepted"]
     if not accepted:
         return _NONE_ACCEPTED
-    parts = [_simulated(summary, judged) if simulated else _planned(summary, judged)]
-    if simulated and judged.outcome == "keeps_up" and judged.peak >= max(1, 1.01 * judged.demand):
-        parts.append(f"It falls behind at the peak of its load, which needs {judged.peak:.0%}.")
+    parts = [_outcome(summary, judged), *_peak(judged)]
     if (cores := summary.get("cores_needed", 0)) > 1 and "cores_used" not in summary:
         parts.append(f"It needs {digits(cores)} cores, and here each subtask has one to itself.")
     gain = summary["throughput"] / (summary["input_rate"] or math.inf)
@@ -41,6 +41,8 @@ def verdict(summary: Mapping[str, Any], judged: Judgement, simulated: bool, n: f
     if dropped := round(summary["dropped"]):
         what = "1 tuple was" if dropped == 1 else f"{dropped:,} tuples were"
         parts.append(f"{what} dropped: {100 * summary['dropped_share']:.3g}% of the input.")
+    if summary["engine"] == "fluid":
+        parts.append(ESTIMATE)
     return " ".join(parts)
 
 
@@ -50,20 +52,24 @@ def what_binds(summary: Mapping[str, Any]) -> str | None:
     return _LIMITS.get(summary.get("binds", ""), "{}").format(where) if where else None
 
 
-def _planned(summary: Mapping[str, Any], judged: Judgement) -> str:
-    rate, busiest = _rates(summary), _busiest(summary)
-    if judged.demand > 1.005 * summary["planned_max_ror"]:
-        busiest += f", which is {judged.demand:.0%} of the time that checkpoints and failures leave"
-    if judged.outcome == "overloaded":
-        return (
-            f"Overloaded: {busiest.removeprefix('; ')}, so the planned {rate} cannot be sustained."
-        )
-    if judged.outcome == "undecided":
-        return f"Undecided: the mean load fits, but its peak needs {judged.peak:.0%}{busiest}."
-    return f"Fits, by arithmetic: {rate}{busiest}."
+def named(station: Node | Edge | Resource) -> str:
+    """A subtask goes by its operator's name."""
+    if isinstance(station, Resource):
+        return _LIMITS[station.kind].format(station.label)
+    return (station.operator if isinstance(station, Node) else None) or station.name
 
 
-def _simulated(summary: Mapping[str, Any], judged: Judgement) -> str:
+def _peak(judged: Judgement) -> list[str]:
+    if (peak := judged.peak) is None or not peak.demand:
+        return []
+    needs = f"needs {peak.demand:.0%} of {named(peak.station)}"
+    behind = peak.demand >= max(1, 1.01 * judged.demand)
+    if behind and judged.outcome in ("keeps_up", "loses_tuples"):
+        return [f"It falls behind at the peak of its load, which {needs}."]
+    return [f"The peak of its load {needs}."] * peak.varies
+
+
+def _outcome(summary: Mapping[str, Any], judged: Judgement) -> str:
     where, rate = what_binds(summary), _rates(summary)
     if judged.outcome == "overloaded":
         waiting = round(summary["backlog"] + summary["in_flight"])

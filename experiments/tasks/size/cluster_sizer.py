@@ -10,10 +10,10 @@ from tupleflow.experiments.tasks.size.sizer import Sizer
 from tupleflow.experiments.tasks.size.tester import Tester
 from tupleflow.models.errors import some
 from tupleflow.models.job import Job
-from tupleflow.models.network.stations import Node, Resource
+from tupleflow.models.network.stations import Resource
 from tupleflow.models.placement.placement import NoRoomError
 from tupleflow.sim.output.numbers import digits
-from tupleflow.sim.output.verdict import what_binds
+from tupleflow.sim.output.verdict import named
 
 GAIN = 0.98  # Twice the hosts or subtasks help if they leave at most this share of a shortfall.
 _LATE, _LOSSY, _BEHIND, _UNFIT = range(4)  # the kinds of shortfall, the worst last
@@ -29,11 +29,11 @@ class ClusterSizer(Sizer):
 
     def __init__(self, job: Job, needs: Needs, tester: Tester) -> None:
         super().__init__(job, needs, tester)
-        self.fitter, self._budget = Fitter(tester.run, job, needs), math.inf
+        self.fitter, self._budget = Fitter(job, needs), math.inf
 
     def first(self) -> Sizes:
         """Short runs try several sizes, and only the likeliest undecided one gets long runs."""
-        self._most_effort = 0
+        self._most_effort, self._budget = 0, math.inf
         if self.needs.overloaded() is None:
             for fit in self._candidates():
                 if self.meets(fit.sizes):
@@ -48,9 +48,11 @@ class ClusterSizer(Sizer):
         """The runs may be four times as long as those that confirmed these sizes."""
         self._most_effort = self.finding(sizes).effort + 1
         self._budget, steps = self.tester.spent + _ENOUGH, self.fitter.steps_to(sizes)
-        sizes = steps[bisect_left(steps, True, 0, len(steps) - 1, key=self.meets)]
+        if self.tester.engine != "fluid":  # Runs on tuples take long near the limit.
+            sizes = steps[bisect_left(steps, True, 0, len(steps) - 1, key=self.meets)]
         self.fitter.shrink(subtasks := self.needs.subtasks(sizes))
-        smaller = [fit.sizes for fit in self.fitter.front() if fit.subtasks < subtasks]
+        front = (fit for fit in self.fitter.front() if self._fits(fit))
+        smaller = [fit.sizes for fit in front if fit.subtasks < subtasks]
         sizes = super().least(self._first_to_meet([*smaller, sizes]))
         if self.tester.spent > self._budget:
             self.notes.append("The search ran out of its budget of hops: fewer subtasks may do.")
@@ -75,14 +77,13 @@ class ClusterSizer(Sizer):
             return f"No ROR is above {fit.peak:.0%}, so it takes faster subtasks or shorter delays."
         station, more = fit.busiest, ""
         assert station is not None
+        where = named(station)
         if isinstance(station, Resource):
-            where = what_binds({"bottleneck": station.label, "binds": station.kind})
             if station.kind == "cores" and needs.cores >= (cores := self._cores()):
                 more = f" The load takes {digits(needs.cores)} cores, of {digits(cores)} in all."
             elif kept := self._kept_at(sizes, station):
                 more = f" It serves {some(kept)}, whose parallelism task=size does not change."
         else:
-            where = (station.operator if isinstance(station, Node) else None) or station.name
             errors = (
                 x.error for x in self.fitter.fits.values() if isinstance(x.error, NoRoomError)
             )
@@ -92,10 +93,14 @@ class ClusterSizer(Sizer):
 
     def _is_possible(self, sizes: Sizes) -> bool:
         affordable = sizes in self._findings or self.tester.spent <= self._budget
-        return affordable and not self.fitter.fit(sizes).excess
+        return affordable and self._fits(self.fitter.fit(sizes))
+
+    def _fits(self, fit: Fit) -> bool:
+        return not fit.excess and fit.peak <= 1 - self.tester.headroom
 
     def _fewer(self, sizes: Sizes, at: int) -> list[Sizes]:
-        fewer = (changed(sizes, at, n) for n in self.fitter.near(sizes, at) if n < sizes[at])
+        below = sizes[at] * (1 - self.tester.headroom)
+        fewer = (changed(sizes, at, n) for n in self.fitter.near(sizes, at) if n < below)
         return list(filter(self._is_possible, fewer))
 
     def _candidates(self) -> Iterator[Fit]:

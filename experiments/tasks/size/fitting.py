@@ -11,8 +11,7 @@ from heapq import heapify, heappop, heappush
 
 import numpy as np
 
-from tupleflow.experiments.runs.run import Run
-from tupleflow.experiments.tasks.loads import Loads
+from tupleflow.experiments.tasks.loads import highest_demands
 from tupleflow.experiments.tasks.size.groups import FULL, queue_length, servers
 from tupleflow.experiments.tasks.size.needs import Needs, Sizes, changed
 from tupleflow.models.errors import InputError
@@ -46,8 +45,8 @@ class Fit:
 
 
 class Fitter:
-    def __init__(self, run: Run, job: Job, needs: Needs) -> None:
-        self._run, self._job, self._needs = run, job, needs
+    def __init__(self, job: Job, needs: Needs) -> None:
+        self._job, self._needs = job, needs
         self.fits: dict[Sizes, Fit] = {}  # all that have been planned
         self._work = 0
         self._rounds = [_rounds(job, next(iter(group.demand))) for group in needs.groups]
@@ -136,12 +135,11 @@ class Fitter:
         subtasks = self._needs.subtasks(sizes)
         self._work += _OVERHEAD + subtasks
         try:
-            scenario = self._run.scenario(resized(self._job, self._needs.by_name(sizes)))
+            job = resized(self._job, self._needs.by_name(sizes))
+            scenarios = [run.scenario(job, engine="compiled") for run in self._needs.runs]
         except InputError as error:
             return Fit(sizes, subtasks, error.with_traceback(None))
-        loads = Loads.of(scenario)
-        network, rors = loads.network, scenario.availability.demand(loads.rors)
-        rors *= scenario.offer.peak if scenario.settings.engine == "fluid" else 1
+        network, rors = scenarios[0].network, highest_demands(scenarios)
         self._work += len(rors)
         excess, queued = round(float(((rors[rors >= FULL] - 0.99) ** 2).sum()), 9), math.inf
         if not excess:

@@ -43,6 +43,7 @@ class HostSearch:
 
     def fewest(self) -> tuple[int, Sizes]:
         """With the least sizes on them. If no count meets the target, the last that was tried."""
+        self._firsts.clear()
         hosts = low = least = self._lower_bound()
         while not self._suffice(hosts):
             if self._needs.overloaded() or self._is_futile(hosts, least):

@@ -6,19 +6,23 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+
 from tupleflow.experiments.config.clusters import split_changes
 from tupleflow.experiments.runs.run import Run
+from tupleflow.experiments.tasks.loads import Loads, cores_a_tuple
+from tupleflow.experiments.tasks.peaks import peaks_of
 from tupleflow.experiments.tasks.size.groups import FULL, Group
 from tupleflow.models.cluster.hardware import DURABLE
 from tupleflow.models.job import Job
 from tupleflow.sim.autoscalers.groups import free_operators, resized
-from tupleflow.sim.simulation import estimate
 
 Sizes = tuple[int, ...]  # of each group
 
 
 class Needs:
-    """On a cluster, each subtask is taken to have its fastest core."""
+    """On a cluster, each subtask is taken to have its fastest core. The `peaks` of a
+    varying load stand in for it."""
 
     def __init__(self, run: Run, job: Job, most: int) -> None:
         self.cluster_changes = split_changes(run.config["set"], job, job.cluster)[1]
@@ -27,21 +31,20 @@ class Needs:
         job.estimates  # noqa: B018 (Every size then shares one sample of the records.)
         free = free_operators(job)
         single = _off_the_cluster(resized(job, {name: 1 for names in free for name in names}))
-        plain = run.scenario(single, failures=())
-        given = plain if job.cluster else run.scenario()
-        fluid = run.config["engine"] == "fluid"
-        table, network = estimate(plain).operators.set_index("name"), plain.network
-        # Arithmetic cannot follow the backlog of a peak, so it sizes for the peak itself.
-        table = table[["ror_max", "cores"]].fillna(0) * (given.offer.peak if fluid else 1)
-        table /= given.availability.overall
+        self.peaks = peaks_of(run, single)
+        self.runs = self.peaks or [run]
+        plain = [each.scenario(single, failures=()) for each in self.runs]
+        given = plain[0] if job.cluster else run.scenario()
+        network = plain[0].network
+        work = np.array([Loads.of(each).work for each in plain]) / given.availability.overall
+        rors = work.max(axis=0) / network.capacity
         speed = max(host.core_speed for host in job.cluster.machines) if job.cluster else 1
-        self.demand: dict[str, float] = table["ror_max"].to_dict()  # type: ignore[assignment]
-        self.cores = 0.0  # of that speed
+        self.demand = {name: float(rors[nodes].max()) for name, nodes in network.operators.items()}
+        self.cores = float((work @ cores_a_tuple(network)).max()) / speed  # of that speed
         for name, (at, *_) in network.operators.items():
             if (node := network.nodes[at]).capacity and node.host != DURABLE:
                 faster = network.capacity_with(at, speed * node.capacity, node.wait or 0)
                 self.demand[name] *= network.capacity.item(at) / faster
-                self.cores += table["cores"][name] / speed
         self.groups = [
             Group(single, {n: self.demand[n] for n in names}, max(map(self.fewest, names)), most)
             for names in free

@@ -11,6 +11,8 @@ from tupleflow.models.errors import InputError
 from tupleflow.models.job import Job
 from tupleflow.sim.autoscalers.groups import resized
 
+_LARGER = 1.02  # the least factor between two sizes that are worth telling apart on dear runs
+
 
 class Sizer:
     """Start where arithmetic says that each operator keeps up. Add subtasks where they save the
@@ -32,13 +34,35 @@ class Sizer:
             sizes = smaller
         return sizes
 
+    def confirmed(self, sizes: Sizes) -> Sizes | None:
+        """The sizes that a search ended with, once the later stages have checked them. If one
+        refutes them, the search must be made anew, unless larger ones that it met will do."""
+        while not (found := self.finding(sizes)).missed:
+            found = self.tester.confirm(self.sized(sizes), found)
+            self._findings[sizes] = found, math.inf
+            if not found.missed:
+                break
+            # A search on the tuples that confirm the fluid engine would take too long.
+            trail = self._trail(sizes) if found.stage.confirms else []
+            if (larger := next(filter(self.meets, trail), None)) is None:
+                return None
+            sizes = larger
+            self.notes.append(
+                "Tuples refuted the fluid engine's least size: fewer subtasks may do."
+            )
+        return sizes
+
     def meets(self, sizes: Sizes) -> bool:
         return self._is_possible(sizes) and self.finding(sizes).missed is None
 
     def finding(self, sizes: Sizes) -> Finding:
         found, allowed = self._findings.get(sizes, (None, 0))
-        if found is None or (not found.final and allowed < self._most_effort):
-            found = self.tester.test(self.sized(sizes), self._most_effort)
+        if (
+            found is None
+            or (not found.final and allowed < self._most_effort)
+            or self.tester.has_more_for(found)
+        ):
+            found = self.tester.test(self.sized(sizes), self._most_effort, found)
             self._findings[sizes] = found, self._most_effort
         return found
 
@@ -64,6 +88,16 @@ class Sizer:
         except InputError:
             return False
         return True
+
+    def _trail(self, sizes: Sizes) -> list[Sizes]:
+        """Ever larger sizes that have not missed the target."""
+        trail, subtasks = [sizes], self.needs.subtasks
+        for other in sorted(self._findings, key=subtasks):
+            if not self._findings[other][0].missed and subtasks(other) > _LARGER * subtasks(
+                trail[-1]
+            ):
+                trail.append(other)
+        return trail[1:]
 
     def _first_to_meet(self, ladder: Sequence[Sizes]) -> Sizes:
         """The first that meets the target, or else the last. Small jobs are tried first."""

@@ -1,5 +1,6 @@
 """The task itself: which search a config asks for, and its answer in words."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tupleflow.experiments.analysis.units import formatted
@@ -9,12 +10,14 @@ from tupleflow.experiments.tasks.size.cluster_sizer import ClusterSizer
 from tupleflow.experiments.tasks.size.hosts import HostSearch
 from tupleflow.experiments.tasks.size.needs import Needs, Sizes
 from tupleflow.experiments.tasks.size.sizer import Sizer
-from tupleflow.experiments.tasks.size.tester import TRIALS, Tester
+from tupleflow.experiments.tasks.size.tester import Passed, Tester
+from tupleflow.experiments.tasks.stages import PEAK_ALONE
 from tupleflow.experiments.tasks.target import Target, private_cores
 from tupleflow.models.errors import InputError, whole
 from tupleflow.models.job import Job
 from tupleflow.sim.output.numbers import digits
 from tupleflow.sim.output.result import Result
+from tupleflow.sim.output.verdict import ESTIMATE
 
 
 def size(run: Run, p99: float | None, loss: float, most: int) -> Result:
@@ -22,8 +25,8 @@ def size(run: Run, p99: float | None, loss: float, most: int) -> Result:
         run = replace(run, config=with_many_hosts(run.config))
     if not isinstance(job := run.topology, Job):
         raise InputError("task=size needs a job, whose operators have a parallelism")
-    tester = Tester(run, Target.of(run, p99, loss))
-    needs = Needs(run, job, whole(most, "task.most"))
+    target, needs = Target.of(p99, loss), Needs(run, job, whole(most, "task.most"))
+    tester = Tester(run, needs.peaks, target)
     if uniform:
         return _with_fewest_hosts(HostSearch(job, needs, tester))
     if not needs.groups:
@@ -31,14 +34,20 @@ def size(run: Run, p99: float | None, loss: float, most: int) -> Result:
             "task=size needs an operator with a capacity or a wait, and a free parallelism"
         )
     sizer = (ClusterSizer if job.cluster else Sizer)(job, needs, tester)
-    sizes = sizer.first()
-    result = _answer(sizer, sizer.least(sizes) if sizer.meets(sizes) else sizes)
+    sizes = None
+    while sizes is None:
+        sizes = sizer.first()
+        sizes = sizer.confirmed(sizer.least(sizes) if sizer.meets(sizes) else sizes)
+    result = _answer(sizer, sizes)
     result.summary["verdict"] += private_cores(result.summary)
     return result
 
 
 def _with_fewest_hosts(search: HostSearch) -> Result:
-    hosts, sizes = search.fewest()
+    sizes = None
+    while sizes is None:
+        hosts, sizes = search.fewest()
+        sizes = search.sizer(hosts).confirmed(sizes)
     counted = f"{hosts:,} {'host' if hosts == 1 else 'hosts'}"
     result = _answer(search.sizer(hosts), sizes, counted)
     if (summary := result.summary)["parallelism"] is None:
@@ -53,28 +62,62 @@ def _with_fewest_hosts(search: HostSearch) -> Result:
 
 
 def _answer(sizer: Sizer, sizes: Sizes, hosts: str = "") -> Result:
-    needs, run, found = sizer.needs, sizer.tester.run, sizer.finding(sizes)
-    summary, listed = found.result.summary, needs.listed(sizes)
-    if found.missed:
-        sought, tried = ("number of hosts", f"{hosts} and ") if hosts else ("parallelism", "")
-        verdict = (
-            f"No {sought} was found that meets the target: with {tried}{listed}, "
-            f"{sizer.tester.target.in_words(found.missed)}. {sizer.obstacle(sizes)}"
-        )
-    elif run.config["engine"] == "fluid":
-        verdict = f"The least parallelism is {listed}, by arithmetic."
-    else:
-        p99 = summary["latency_p99"]
-        tail = f", with a p99 of {formatted('latency', p99)} in the worst" if p99 else ""
-        verdict = f"The least parallelism is {listed}: confirmed by {TRIALS} runs{tail}."
+    needs, tester, found = sizer.needs, sizer.tester, sizer.finding(sizes)
+    result, listed, stage = found.result, needs.listed(sizes), found.stage
     limited = [name for name in needs.fixed if needs.demand[name]]
     notes = [f"The parallelism of {', '.join(limited)} cannot be changed."] if limited else []
+    on_tuples = [x for x in found.passed if x.stage.engine != "fluid" and x.sure]
+    if found.missed:
+        sought, tried = ("number of hosts", f"{hosts} and ") if hosts else ("parallelism", "")
+        when = " at the peak of the load" * bool(tester.peaks and not stage.is_whole)
+        verdict = (
+            f"No {sought} was found that meets the target: with {tried}{listed}, "
+            f"{tester.target.in_words(found.missed)}{when}. {sizer.obstacle(sizes)}"
+            + f" {ESTIMATE}"
+            * (stage.engine == "fluid")
+        )
+    else:
+        when = " for the peak of the load" * bool(tester.peaks)
+        verdict = f"The least parallelism{when} is {listed}. {_evidence(found.passed, tester)}"
+        whole_load = [each.result for each in found.passed if each.stage.is_whole]
+        cores = max(each.result.summary["cores_needed"] for each in found.passed)
+        result = (whole_load or [result])[-1]
+        result.summary["cores_needed"] = cores
+        notes += [] if whole_load else [PEAK_ALONE]
     parallelism = sizer.sized(sizes).parallelism
-    summary |= {
+    result.summary |= {
         "verdict": verdict,
-        "replication": run.replication,
+        "replication": tester.run.replication,
         "parallelism": None if found.missed else parallelism,
         "subtasks": None if found.missed else sum(parallelism.values()),
-        "notes": [*notes, *sizer.notes, *summary["notes"]],
+        "searched_on": tester.engine,
+        "confirmed_on": on_tuples[-1].stage.engine if on_tuples and not found.missed else None,
+        "notes": [*notes, *dict.fromkeys(sizer.notes), *result.summary["notes"]],
     }
-    return found.result
+    return result
+
+
+def _evidence(passed: Sequence[Passed], tester: Tester) -> str:
+    """Which engine searched, and what the runs on tuples show of the hardest load that they met."""
+    at_peak, on_tuples = bool(tester.peaks), [x for x in passed if x.stage.engine != "fluid"]
+    if not on_tuples:
+        dear = " Runs on tuples would take too long." * (tester.run.config["engine"] == "auto")
+        p99 = max(each.result.summary["latency_p99"] or 0 for each in passed)
+        tail = f", with a p99 of {formatted('latency', p99)}" if p99 else ""
+        return f"{ESTIMATE.removesuffix('.')}{tail}.{dear}"
+    worst = max(on_tuples, key=lambda x: (x.sure, x.result.summary["latency_p99"] or 0))
+    summary, runs = worst.result.summary, f"{worst.runs} runs" if worst.runs > 1 else "a run"
+    if not worst.stage.is_whole:
+        rate = "at the peak's rate" if at_peak else "with no single failure"
+        runs += f" of {formatted('duration', summary['duration'])} {rate}"
+    p99 = summary["latency_p99"]
+    tail = f", with a p99 of {formatted('latency', p99)}" if p99 else ""
+    tail += " in the worst" * bool(p99 and worst.runs > 1)
+    if tester.engine != "fluid":
+        return f"It was found on tuples, and confirmed by {runs}{tail}."
+    if worst.sure:
+        return f"It was found on the fluid engine, and confirmed on tuples by {runs}{tail}."
+    return (
+        f"It was found on the fluid engine. On tuples, {runs} showed no overload{tail}, "
+        "but that is too short to be sure."
+    )

@@ -45,7 +45,7 @@ def by_brute_force(operators, placement, cluster):
         for a, b in sorted(product(*(range(math.ceil(n), 9) for n in needed)), key=sum):
             sized = job.with_changes({"a": {"parallelism": a}, "b": {"parallelism": b}})
             with suppress(InputError):
-                if tupleflow.simulate(sized, None, "local", engine="fluid").summary["max_ror"] < 1:
+                if tupleflow.simulate(sized, None, "local", engine="fluid").summary["demand"] < 1:
                     return hosts, a + b
     return None
 
@@ -164,11 +164,11 @@ def test_runs_confirm_the_hosts_for_a_p99(task):
     assert "With one host fewer, p99 passes 26 ms" in summary["verdict"]
 
 
-def test_a_subtask_that_shares_cores_needs_more_than_arithmetic(task):
+@pytest.mark.parametrize("engine", ["auto", "fluid"])
+def test_a_subtask_that_shares_cores_needs_more_than_arithmetic(task, engine):
     job = chain(a=cores(0.97))
     job |= {f"c{i}": {"kind": "map", "input": "feed", **cores(0.2)} for i in range(4)}
-    assert task("size", job, FLUID, cores=2)["parallelism"]["a"] == 1
-    summary = task("size", job, cores=2)
+    summary = task("size", job, f"engine={engine}", cores=2)
     assert (summary["hosts"], summary["parallelism"]["a"]) == (1, 2)
 
 

@@ -1,11 +1,12 @@
 """A run's outcome is right, or else it is `undecided`."""
 
+import re
 from pathlib import Path
 
 import pytest
 from pytest import approx  # noqa: PT013
 
-from tupleflow import Autoscaler, Flow, Flows, InputError, Job, Sources, run, simulate
+from tupleflow import Autoscaler, Flow, Flows, Job, Sources, run, simulate
 from tupleflow.experiments.outcome_study import outcome_cases
 from tupleflow.models.arrivals import trace
 from tupleflow.models.job.shipped import wordcount
@@ -165,11 +166,55 @@ def test_arithmetic_counts_checkpoints():
     assert (summary["outcome"], summary["demand"]) == ("overloaded", approx(0.875 * 60 / 40))
 
 
-def test_arithmetic_refuses_a_peak_that_it_cannot_follow():
-    day = ("workload.arrivals=diurnal", "engine=fluid")
-    assert fault("one_map", "load=1.3", *day)["outcome"] == "keeps_up"
-    with pytest.raises(InputError, match="peak needs 135%"):
-        fault("one_map", "load=1.8", *day)
+ENGINES = pytest.mark.parametrize("engine", ["compiled", "fluid"])
+
+
+@ENGINES
+def test_each_station_has_its_own_peak(engine):
+    """The small source's spike is little of the whole load, but all of its own branch's."""
+    both = job(400).source("few", rate=1).map("side", capacity=20).sink("end")
+    spiky, even = trace([100, 10, 190], [5, 30, 5]), trace([300], [1])
+    flows = [Flow(400, "in", arrivals=even), Flow(spiky.rate, "few", arrivals=spiky)]
+    verdict = simulate(both, flows, engine=engine).summary["verdict"]
+    assert verdict.startswith("Keeps up")
+    assert "falls behind at the peak of its load, which needs 150% of side" in verdict
+    assert ("fluid engine" in verdict) == (engine == "fluid")
+
+
+def test_sources_that_peak_apart_do_not_add_their_peaks():
+    early, late = trace(50, [300, 100]), trace(50, [100, 300])
+    flows = [Flow(200, arrivals=early), Flow(200, arrivals=late)]
+    verdict = simulate(job(1), flows, engine="fluid").summary["verdict"]
+    assert "The peak of its load needs 80% of work" in verdict
+
+
+@ENGINES
+def test_a_trace_that_ends_in_its_peak_beside_one_that_does_not_is_overloaded(engine):
+    both = job(400).source("few", rate=1).map("side", capacity=20).sink("end")
+    rising, falling = trace([290, 10], [5, 40]), trace([150, 150], [400, 100])
+    flows = [Flow(250, "in", arrivals=falling), Flow(rising.rate, "few", arrivals=rising)]
+    assert simulate(both, flows, engine=engine).summary["outcome"] == "overloaded"
+
+
+@ENGINES
+@pytest.mark.parametrize(
+    ("rates", "most", "outcome"),
+    [([2000, 2000, 200, 200], 8, "keeps_up"), ([200, 2000, 2000, 2000], 3, "overloaded")],
+)
+def test_an_autoscaler_is_judged_by_the_load_that_it_met(engine, rates, most, outcome):
+    scaler = Autoscaler("ds2", interval=10, utilisation=0.7, most=most)
+    load = Sources(arrivals=trace(100, rates))
+    summary = simulate(job(1, parallelism=3), load, processes=[scaler], engine=engine).summary
+    assert summary["outcome"] == outcome
+    assert ("peak of its load" in summary["verdict"]) == (outcome == "overloaded")
+
+
+def test_a_run_that_a_failure_fills_names_a_duration_that_decides_it():
+    options = {"failures": outage(10, 5), "delivery": "exactly_once"}
+    verdict = simulate(job(250, latency=2), duration=40, **options).summary["verdict"]
+    needed = float(re.search(r"needs a duration of (\d+) s", verdict)[1])
+    summary = simulate(job(250, latency=2), duration=needed, **options).summary
+    assert summary["outcome"] == "keeps_up"
 
 
 @pytest.mark.parametrize("name", CASES)
