@@ -25,7 +25,7 @@ def whole(value: object, what: str, *, zero: bool = False, most: float = 2**62) 
 
 def _checked(value: object, rule: str, zero: bool, most: float) -> float:
     wanted = "0 or more" if zero else "above 0"
-    if isinstance(value, float | int | Real) and not isinstance(value, bool):
+    if isinstance(value, (float, int, Real)) and not isinstance(value, bool):
         if math.isfinite(most) and float(value) > most:
             wanted += f" and at most {most:,.15g}"
         elif math.isfinite(checked := float(value)) and (checked > 0 or (zero and checked == 0)):
@@ -36,6 +36,8 @@ def _checked(value: object, rule: str, zero: bool, most: float) -> float:
 
 def one_of(value: object, choices: Collection[str], what: str) -> str:
     """Return the choice that `value` spells, in any letter case."""
+    if type(value) is str and value in choices:
+        return value
     for choice in choices:
         if str(value).casefold() == choice.casefold():
             return choice

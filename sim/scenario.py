@@ -169,8 +169,9 @@ class Scenario:
         return replace(running := self.running, hosts={**running.hosts, **hosts})
 
     def _go_on(self, job: "Job", time: float) -> None:
-        self.network = self._planned(self._as_network(job))[0]
-        self.in_use.append((time, frozenset(self.network.hosts)))
+        self.network = self._with_windows(self._as_network(job))[0]
+        if (hosts := frozenset(self.network.hosts)) != self.in_use[-1][1]:
+            self.in_use.append((time, hosts))
 
     def _as_network(self, graph: Graph, deployment: Deployment | None = None) -> Network:
         if isinstance(graph, str | PathLike):
@@ -215,16 +216,21 @@ class Scenario:
         stalls = (operator.overflow or given.overflow) == "backpressure"
         return bool(delayed) and small and stalls and operator.parallelism > 1
 
-    def _planned(self, network: Network) -> tuple[Network, RunLength]:
-        """The network with its windows' ratios at the offered rates, and how long it must run."""
-        job, given, offer = self.job, self.settings, self.offer
+    def _with_windows(self, network: Network) -> tuple[Network, float]:
+        """The network with its windows' ratios at the offered rates, and its time to fill (s)."""
         self.firings: Mapping[str, Firing] = {}
-        fill = 0.0
-        if has_content := job is not None and job.has_content:
-            from tupleflow.models.job.planning import planned_job
+        if self.job is None or not self.job.has_content:
+            return network, 0.0
+        from tupleflow.models.job.planning import planned_job
 
-            planned = planned_job(job, network, offer.flows, offer.rates)
-            network, self.firings, fill = planned.network, planned.firings, planned.fill
+        planned = planned_job(self.job, network, self.offer.flows, self.offer.rates)
+        self.firings = planned.firings
+        return planned.network, planned.fill
+
+    def _planned(self, network: Network) -> tuple[Network, RunLength]:
+        """The network `_with_windows`, and how long it must run."""
+        (network, fill), given, offer = self._with_windows(network), self.settings, self.offer
         every = max((firing.every for firing in self.firings.values()), default=0.0)
         scales = Timescales.of(network, offer, given, self.failures, every, fill)
+        has_content = self.job is not None and self.job.has_content
         return network, RunLength(scales, offer, network, given, self.failures, has_content)

@@ -1,14 +1,13 @@
 """From operators to stations: a node for each subtask, and the edges and exchanges between them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from tupleflow.models.errors import InputError
+from tupleflow.models.job.stock import Stock
 from tupleflow.models.network.keys import Keys
-from tupleflow.models.network.network import Network
 from tupleflow.models.network.stations import MOST_STATIONS, Edge, Exchange, Node
 from tupleflow.models.operators.base import Operator
 
@@ -36,7 +35,8 @@ def subtasks_of(
     dag: Mapping[str, Operator],
     estimates: Mapping[str, Estimate],
     hosts: Mapping[str, str],
-) -> list[Node]:
+    stock: Stock,
+) -> dict[str, list[Node]]:
     copies = _copies(dag)
     subtasks: dict[str, list[Node]] = {}
     for name, operator in dag.items():
@@ -57,23 +57,25 @@ def subtasks_of(
         if not operator.inputs:
             fields["rate"] = fields["rate"] or estimate.rate
             fields["tuples"] = fields["tuples"] if estimate.tuples is None else estimate.tuples
-        subtasks[name] = [
-            Node(subtask, operator=name, host=hosts.get(subtask), **fields)
-            for subtask in operator.subtasks
-        ]
-    return [node for group in subtasks.values() for node in group]
+        names = operator.subtasks
+        model, rows = (
+            Node(names[0], operator=name, **fields),
+            zip(names, map(hosts.get, names), strict=True),
+        )
+        subtasks[name] = stock.copies(name, model, ("name", "host"), rows)
+    return subtasks
 
 
 def joined(
     dag: Mapping[str, Operator],
-    subtasks: Network,
+    nodes: Mapping[str, list[Node]],
     host_latency: float,
     apart: Collection[str],
     by_host: bool,
-) -> Network:
-    """Add the edges. The senders that are set `apart` get one to each of their receivers, and
-    `by_host` only those on one host share an exchange."""
-    nodes = {name: [subtasks.nodes[at] for at in own] for name, own in subtasks.operators.items()}
+    stock: Stock,
+) -> tuple[list[Node], list[Edge]]:
+    """The exchanges and edges between these subtasks. The senders that are set `apart` get an edge
+    to each of their receivers, and `by_host` only those on one host share an exchange."""
     inputs = [
         _Input(operator, sender, nodes[sender], nodes[name], host_latency, apart, by_host)
         for name, operator in dag.items()
@@ -89,8 +91,7 @@ def joined(
     check_size(sizes, what="subtasks and edges" + why)
     check_size(pairs, _MOST_PAIRS, "pairs of a sender and a receiver")
     exchanges = [node for each in inputs for node in each.exchanges]
-    edges = [edge for each in inputs for edge in each.edges()]
-    return replace(subtasks, nodes=[*subtasks.nodes, *exchanges], edges=edges)
+    return exchanges, [edge for each in inputs for edge in each.edges(stock)]
 
 
 class _Input:
@@ -107,6 +108,7 @@ class _Input:
         by_host: bool,
     ) -> None:
         self.operator, self.senders, self.receivers = operator, senders, receivers
+        self._upstream = upstream
         self.grouping, self._host_latency = operator.grouping_from(upstream), host_latency
         self._pointwise = self.grouping in ("forward", "rescale")
         # Senders share an exchange if nothing tells their edges apart.
@@ -117,12 +119,12 @@ class _Input:
             if sender.name not in apart:
                 alike[sender.host if by_host else None].append(sender.name)
         self.exchanges: list[Node] = []
-        self.exchange_of: dict[str, Node] = {}
+        self.exchange_of: dict[str, str] = {}
         for host, names in alike.items():
             if len(names) > 1:
                 name = f"{upstream} to {operator.name}" + (f" from {host}" if host else "")
-                self.exchanges.append(node := Node(name, 1, exchange=Exchange(upstream, host)))
-                self.exchange_of |= dict.fromkeys(names, node)
+                self.exchanges.append(Node(name, 1, exchange=Exchange(upstream, host)))
+                self.exchange_of |= dict.fromkeys(names, name)
 
     @property
     def size(self) -> int:
@@ -132,22 +134,36 @@ class _Input:
             return max(tails, heads)
         return shared + (len(self.exchanges) + tails - shared) * heads
 
-    def edges(self) -> Iterator[Edge]:
+    def edges(self, stock: Stock) -> list[Edge]:
         """A sender's flush and latency lie before its exchange, and the host latency behind it."""
-        operator = self.operator
-        edge = partial(Edge, output=operator.name)
-        own = partial(edge, grouping=self.grouping, capacity=operator.edge_capacity)
-        for at, sender in enumerate(self.senders):
-            if (exchange := self.exchange_of.get(sender.name)) is not None:
-                yield edge(sender.name, exchange.name, operator.latency, operator.flush)
-                continue
-            for receiver in self._receivers_of(at):
-                latency = operator.latency + self._crossing(sender.host, receiver)
-                yield own(sender.name, receiver.name, latency, operator.flush)
-        for node in self.exchanges:
-            host = node.exchange.host if node.exchange else None
-            for receiver in self.receivers:
-                yield own(node.name, receiver.name, self._crossing(host, receiver), 0.0)
+        operator, crossing = self.operator, self._host_latency
+
+        def made(part: str, rows: list[tuple[str, str, float]], **fields: Any) -> list[Edge]:
+            if not rows:
+                return []
+            model = Edge("", "", output=operator.name, **fields)
+            role = self._upstream, operator.name, part
+            return stock.copies(role, model, ("source", "target", "latency"), rows)
+
+        shared = [(name, to, operator.latency) for name, to in self.exchange_of.items()]
+        direct = [
+            (sender.name, to.name, operator.latency + crossing * (sender.host != to.host))
+            for at, sender in enumerate(self.senders)
+            if sender.name not in self.exchange_of
+            for to in self._receivers_of(at)
+        ]
+        onward = [
+            (node.name, to.name, crossing * (node.exchange.host != to.host))
+            for node in self.exchanges
+            if node.exchange
+            for to in self.receivers
+        ]
+        own = {"grouping": self.grouping, "capacity": operator.edge_capacity}
+        sent = made("shared", shared, flush=operator.flush)
+        sent += made("direct", direct, flush=operator.flush, **own)
+        places = {sender.name: at for at, sender in enumerate(self.senders)}
+        sent.sort(key=lambda edge: places[edge.source])
+        return sent + made("onward", onward, flush=0.0, **own)
 
     def _receivers_of(self, sender: int) -> list[Node]:
         tails, heads = len(self.senders), len(self.receivers)
@@ -156,9 +172,6 @@ class _Input:
         if tails >= heads:
             return [self.receivers[sender * heads // tails]]
         return self.receivers[-(-sender * heads // tails) : -(-(sender + 1) * heads // tails)]
-
-    def _crossing(self, host: str | None, receiver: Node) -> float:
-        return self._host_latency if host != receiver.host else 0.0
 
 
 def check_size(

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from graphlib import CycleError, TopologicalSorter
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,9 @@ from tupleflow.models.errors import InputError, number, some, unknown, whole
 from tupleflow.models.job.expansion import Estimate, check_size, joined, subtasks_of
 from tupleflow.models.job.files import FORMAT, read_yaml, write_yaml
 from tupleflow.models.job.hosting import Hosting, Running
-from tupleflow.models.network.network import Network, identifiers
+from tupleflow.models.job.stock import Stock
+from tupleflow.models.network.network import Network, identifiers, keys_of
+from tupleflow.models.network.stations import MOST_SECONDS, Node
 from tupleflow.models.network.trace_field import with_trace_updated
 from tupleflow.models.operators import KINDS, make_operator
 from tupleflow.models.operators.base import Operator
@@ -121,17 +124,17 @@ class Job:
                 stations[name] = {**stations.get(name, {}), **values}
         job = replace(self, operators=operators, stations=stations)
         job.dag  # noqa: B018 (refuses a bad change now)
-        return self._lend_estimates(job) if same_content else job
+        return self._lend(job) if same_content else job
 
     def on(self, cluster: Cluster, placement: str = "round_robin") -> "Job":
         """This job on a cluster. Its subtasks are placed when its network is first needed."""
         return self.deployed(Deployment(cluster, placement))
 
     def deployed(self, deployment: Deployment | None) -> "Job":
-        return self._lend_estimates(replace(self, deployment=deployment))
+        return self._lend(replace(self, deployment=deployment))
 
     def resumed(self, running: Running) -> "Job":
-        return self._lend_estimates(replace(self, running=running))
+        return self._lend(replace(self, running=running), "dag", "hosting")
 
     @property
     def parallelism(self) -> dict[str, int]:
@@ -198,40 +201,45 @@ class Job:
         hidden = [name for name in edges if self.network.find_pair(name)]
         return self._expanded(hidden, by_host) if hidden or by_host else self.network
 
-    def _lend_estimates(self, job: "Job") -> "Job":
-        if "estimates" in vars(self):
-            vars(job)["estimates"] = self.estimates
+    @cached_property
+    def _stock(self) -> Stock:
+        return Stock()
+
+    def _lend(self, job: "Job", *more: str) -> "Job":
+        """Hand a job with the same content what has been worked out for this one."""
+        known = vars(self)
+        vars(job).update({n: known[n] for n in ("estimates", "_stock", *more) if n in known})
         return job
 
     def _expanded(self, edges: Collection[str] | None, by_host: bool = False) -> Network:
         dag, estimates, changes = self.dag, self.estimates, self.stations
-        hosting = self.hosting
+        hosting, stock = self.hosting, self._stock
         with _located(self.where):
-            latency = number(self.host_latency, "host_latency", zero=True)
+            latency = number(self.host_latency, "host_latency", zero=True, most=MOST_SECONDS)
             notes = [*names(self.notes, "notes"), *(n for s in dag.values() for n in s.notes)]
             if not isinstance(changes, Mapping) or not all(
                 isinstance(values, Mapping) for values in changes.values()
             ):
                 raise InputError("`stations` needs each subtask's name and fields")
             hosts = hosting.hosts(Running() if changes else self.running)
-            nodes = subtasks_of(dag, estimates, hosts)
-            subtasks = placed = Network(nodes, notes=tuple(notes), cluster=self.cluster)
+            subtasks = placed = subtasks_of(dag, estimates, hosts, stock)
             if changes:  # Hosts decide the latencies of edges, so subtasks move first.
                 hosts = hosting.hosts(self.running if self.running.hosts else self._moved(subtasks))
-                placed = replace(subtasks, nodes=subtasks_of(dag, estimates, hosts))
-            apart = placed.index if edges is None else _senders(placed, [*changes, *edges])
-            network = joined(dag, placed, latency, apart, by_host)
+                placed = subtasks_of(dag, estimates, hosts, stock)
+            nodes = [*chain(*subtasks.values())]
+            named = None if edges is None else [*changes, *edges]
+            exchanges, links = joined(dag, placed, latency, _senders(nodes, named), by_host, stock)
+            network = Network([*nodes, *exchanges], links, notes=tuple(notes), cluster=self.cluster)
             if not changes:
                 return network
-            # The other changes name the hosts as they were.
-            network = replace(network, nodes=[*nodes, *network.nodes[len(nodes) :]])
-            network = network.with_changes(changes)
+            network = network.with_changes(changes)  # They name the hosts as they were.
             return replace(
                 network, nodes=[replace(n, host=hosts.get(n.name)) for n in network.nodes]
             )
 
-    def _moved(self, subtasks: Network) -> Running:
+    def _moved(self, nodes: Mapping[str, list[Node]]) -> Running:
         """The hosts of these subtasks, once the changes to `stations` have moved some."""
+        subtasks = Network([*chain(*nodes.values())], cluster=self.cluster)
         moves = {name: new["host"] for name, new in self.stations.items() if "host" in new}
         moved = subtasks.with_changes({n: {"host": h} for n, h in moves.items() if n in subtasks})
         return Running({node.name: node.host for node in moved.nodes if node.host})
@@ -263,9 +271,11 @@ def _located(where: str) -> Iterator[None]:
         raise type(error)(f"{where}: {error}") from error.__cause__
 
 
-def _senders(subtasks: Network, edges: Collection[str]) -> set[str]:
-    """The subtasks that the edges of these names or keys leave."""
-    named = zip(subtasks.index, subtasks.keys, strict=False) if edges else ()
+def _senders(subtasks: list[Node], edges: Collection[str] | None) -> set[str]:
+    """The subtasks that the edges of these names or keys leave. None stands for all edges."""
+    if edges is None:
+        return {node.name for node in subtasks}
+    named = zip([node.name for node in subtasks], keys_of(subtasks), strict=True) if edges else ()
     return {name for name, key in named for e in edges if e.startswith((f"{name} -> ", f"{key}__"))}
 
 

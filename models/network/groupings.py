@@ -95,6 +95,11 @@ class Grouping:
     shares: ShareRule
     routable: bool = False  # any edge would do, so a router may choose instead
 
+    @property
+    def even(self) -> bool:
+        """Whether all receivers get the same share, whatever they are."""
+        return self.shares is _even
+
 
 GROUPINGS = {
     "shuffle": Grouping(Pick.BY_SHARE, _even, routable=True),

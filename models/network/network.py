@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import cached_property, lru_cache
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,7 @@ from tupleflow.models.network.stations import (
     Edge,
     Node,
     Resource,
+    S,
     Station,
     settable,
 )
@@ -33,7 +35,10 @@ if TYPE_CHECKING:
 
 MOST_COUNTED_PAIRS = 4_000_000
 _AMOUNTS = ("capacity", "buffer", "rate", "trace", "tuples", "retention_tuples")
-S = TypeVar("S", bound=Station)
+_TIMING = attrgetter(
+    *("capacity", "buffer", "overflow", "service", "service_cv", "wait", "concurrency", "ordered"),
+    *("retention", "retention_tuples", "exchange"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,6 +141,8 @@ class Network:
 
     def find(self, name: str) -> list[int]:
         """The stations with this name or key, or the nodes of this operator or host, or a link."""
+        if name in self.operators:
+            return self.operators[name]
         if name not in self._by_name:
             raise unknown("node, edge, operator or host", name, self._by_name)
         return self._by_name[name]
@@ -189,17 +196,7 @@ class Network:
     @cached_property
     def resources(self) -> list[Resource]:
         """The cores of each site, each direction of each link, and the traffic between hosts."""
-        if (cluster := self.cluster) is None:
-            return []
-        cores = [
-            Resource("cores", host.name, capacity=host.free_cores * host.core_speed or None)
-            for host in cluster.hosts
-        ]
-        links = [
-            Resource("link", " -> ".join(ends), capacity=cluster.links[at // 2].bandwidth)
-            for at, ends in enumerate(cluster.directions)
-        ]
-        return [*cores, *links, Resource("traffic", "the cluster")]
+        return [] if self.cluster is None else _resources(self.cluster)
 
     @property
     def first_host(self) -> int:
@@ -213,12 +210,12 @@ class Network:
     @cached_property
     def hosted(self) -> NDArray[np.int64]:
         """The site whose cores each node uses, or -1."""
-        cluster, hosted = self.cluster, np.full(len(self.nodes), -1)
+        cluster, sites = self.cluster, dict[str | None, int]()
         for name, nodes in self.hosts.items():
             if cluster is not None and name != DURABLE:
                 cluster.machine(name, str(self.nodes[nodes[0]]))
-                hosted[nodes] = cluster.sites[name]
-        return hosted
+                sites[name] = cluster.sites[name]
+        return np.fromiter([sites.get(node.host, -1) for node in self.nodes], np.int64)
 
     @cached_property
     def sites(self) -> NDArray[np.int64]:
@@ -226,29 +223,42 @@ class Network:
         if (cluster := self.cluster) is None:
             return self.hosted
         sites = np.where(self.hosted < 0, cluster.gateway, self.hosted)
-        for at, node in enumerate(self.nodes):
-            if node.exchange is not None:
-                host = node.exchange.host
+        for at in self.exchanges:
+            if (exchange := self.nodes[at].exchange) is not None:
+                host = exchange.host
                 sites[at] = -1 if host is None else cluster.sites.get(host, cluster.gateway)
         return sites
 
     @cached_property
     def sizes(self) -> NDArray[np.int64]:
         """Bytes of what each node emits. Several inputs give their mean size, by rate."""
-        rates, volumes, sizes = ([0.0] * len(self.nodes) for _ in range(3))
+        from tupleflow.models.network.sweeps import add_volumes
+
+        rates = np.zeros(len(self.nodes))
         for at in self.sources:
             node = self.nodes[at]
             rates[at] = (node.rate or 1) / len(self.operators.get(node.operator or "", [at]))
-            volumes[at] = rates[at] * SOURCE_BYTES
-        for at in self.order:
-            own = self.nodes[at].bytes
-            sizes[at] = volumes[at] / rates[at] if own is None else own
-            for output in self.outputs[at]:
-                for edge, share in zip(output.edges, output.shares, strict=True):
-                    rate = min(max(rates[at] * self.ratio.item(at) * share, 1e-100), 1e100)
-                    rates[self.heads[edge]] += rate
-                    volumes[self.heads[edge]] += rate * sizes[at]
-        return np.rint(sizes).astype(np.int64)
+        own = np.fromiter(
+            [-1.0 if node.bytes is None else node.bytes for node in self.nodes], float
+        )
+        add_volumes(*self._sweep, own, rates, volumes := rates * SOURCE_BYTES)
+        return np.rint(np.where(own < 0, volumes / rates, own)).astype(np.int64)
+
+    def rates(self, entering: Mapping[int, float]) -> NDArray[np.float64]:
+        """Tuple/s into each node and edge by the groupings, if so many enter at some nodes."""
+        from tupleflow.models.network.sweeps import add_rates
+
+        rates = np.zeros(self.first_host)
+        rates[list(entering)] = list(entering.values())
+        add_rates(*self._sweep, rates)
+        return rates
+
+    @cached_property
+    def _sweep(self) -> tuple[NDArray[Any], ...]:
+        """The edges, each after all that feed it; and their tails, heads and gains."""
+        tails, heads = self.ends
+        order = np.argsort(self.order)[tails].argsort(kind="stable")
+        return order, tails, heads, self.ratio[tails] * self.shares
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -261,12 +271,17 @@ class Network:
     @cached_property
     def tails(self) -> list[int]:
         """The node that each edge leaves."""
-        return self._indices(edge.source for edge in self.edges)
+        return self._indices([edge.source for edge in self.edges])
 
     @cached_property
     def heads(self) -> list[int]:
         """The node that each edge enters."""
-        return self._indices(edge.target for edge in self.edges)
+        return self._indices([edge.target for edge in self.edges])
+
+    @cached_property
+    def ends(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """`tails` and `heads` as arrays."""
+        return np.fromiter(self.tails, np.int64), np.fromiter(self.heads, np.int64)
 
     @cached_property
     def out_edges(self) -> list[list[int]]:
@@ -277,42 +292,59 @@ class Network:
 
     @cached_property
     def sources(self) -> list[int]:
-        fed = set(self.heads)
-        return [node for node in range(len(self.nodes)) if node not in fed]
+        return self._none_of(self.ends[1])
 
     @cached_property
     def destinations(self) -> list[int]:
-        return [node for node, edges in enumerate(self.out_edges) if not edges]
+        return self._none_of(self.ends[0])
 
     @cached_property
     def order(self) -> list[int]:
         """The nodes, each after all that feed it."""
-        waiting, order, heads = Counter(self.heads), list(self.sources), self.heads
+        (tails, heads), count, order = self.ends, len(self.nodes), list(self.sources)
+        waiting = np.bincount(heads, minlength=count).tolist()
+        onward = heads[tails.argsort(kind="stable")].tolist()
+        firsts = [0, *np.bincount(tails, minlength=count).cumsum().tolist()]
         for node in order:
-            for edge in self.out_edges[node]:
-                waiting[heads[edge]] -= 1
-                if not waiting[heads[edge]]:
-                    order.append(heads[edge])
+            for head in onward[firsts[node] : firsts[node + 1]]:
+                waiting[head] -= 1
+                if not waiting[head]:
+                    order.append(head)
         return order
 
     @cached_property
     def rank(self) -> list[int]:
         """Each node's place in `order`."""
-        return [int(place) for place in np.argsort(self.order)]
+        return list(np.argsort(self.order).tolist())
 
     @cached_property
     def operators(self) -> dict[str, list[int]]:
         """The subtasks of each operator; empty unless the network is a job's."""
-        return _positions(node.operator for node in self.nodes)
+        return _positions([node.operator for node in self.nodes])
 
     @cached_property
     def capacity(self) -> NDArray[np.float64]:
         """Tuple/s of each station, or infinite. That of a node is with a core to itself."""
-        capacity = np.array([station.capacity or math.inf for station in self.stations])
-        for at, node in enumerate(self.nodes):
-            if node.wait or self.cluster:
-                capacity[at] = self.capacity_with(at, capacity.item(at), node.wait or 0.0)
+        capacity = np.fromiter([station.capacity or math.inf for station in self.stations], float)
+        if self.cluster or any(node.wait for node in self.nodes):
+            capacity[: len(self.nodes)] = self.by_timing(
+                lambda at: self.capacity_with(at, capacity.item(at), self.nodes[at].wait or 0.0)
+            )
         return capacity
+
+    def by_timing(self, value: Callable[[int], Any]) -> NDArray[np.float64]:
+        """A `value` for each node. Of those that queue and serve alike, only one is asked."""
+        firsts, kinds = self._timings
+        return np.array([value(at) for at in firsts], float)[kinds]
+
+    @cached_property
+    def _timings(self) -> tuple[list[int], NDArray[np.int64]]:
+        """The first node with each timing, and which of those each node has."""
+        speeds = [*(host.core_speed for host in (self.cluster.hosts if self.cluster else ())), 1.0]
+        own = map(_TIMING, self.nodes), np.take(speeds, self.hosted).tolist()
+        timings, firsts = zip(*own, self.service_work.tolist(), strict=False), dict[object, int]()
+        alike = np.fromiter(map(firsts.setdefault, timings, range(len(self.nodes))), np.int64)
+        return list(firsts.values()), np.searchsorted(list(firsts.values()), alike)
 
     def capacity_with(self, at: int, capacity: float, wait: float) -> float:
         """A node's tuple/s, if it had this capacity on a core of speed 1, and this wait (s)."""
@@ -361,46 +393,59 @@ class Network:
     @cached_property
     def outputs(self) -> list[list[Output]]:
         """Each node's outputs, in the order of their first edges."""
+        found: list[list[Output]] = [[] for _ in self.nodes]
+        for output in self.forks:
+            found[self.tails[output.edges[0]]].append(output)
+        for at, (edge, tail) in enumerate(zip(self.edges, self.tails, strict=True)):
+            if not found[tail]:
+                found[tail].append(Output((at,), edge.grouping or "shuffle", (1.0,)))
+        return found
+
+    @cached_property
+    def forks(self) -> list[Output]:
+        """The outputs of the nodes that have several out-edges."""
         known: dict[object, tuple[float, ...]] = {}  # Subtasks repeat one costly key sum.
 
         def output(sender: Node, edges: list[int]) -> Output:
             named = {self.edges[edge].grouping for edge in edges} - {None}
             if len(named) > 1:
                 raise InputError(f"{sender}: the edges of one output have different groupings")
-            grouping = named.pop() if named else None
-            if grouping is None:
-                return Output(tuple(edges), "shuffle", (1 / len(edges),) * len(edges))
-            targets = tuple(self.heads[edge] for edge in edges)
+            grouping = (named.pop() if named else None) or "shuffle"
+            if GROUPINGS[grouping].even:
+                return Output(tuple(edges), grouping, (1 / len(edges),) * len(edges))
+            targets = tuple([self.heads[edge] for edge in edges])
             host = sender.exchange.host if sender.exchange else sender.host
             if (case := (grouping, targets, host)) not in known:
                 behind = [self.nodes[target] for target in targets]
                 receivers = Receivers(
-                    self.capacity[list(targets)].tolist(),
+                    self.capacity.take(targets).tolist(),
                     [node.host is not None and node.host == host for node in behind],
                     behind[0].keys,
                 )
                 known[case] = tuple(GROUPINGS[grouping].shares(receivers).tolist())
             return Output(tuple(edges), grouping, known[case])
 
-        found = []
-        for node, edges in zip(self.nodes, self.out_edges, strict=True):
-            labelled = defaultdict(list)
-            for edge in edges:
-                labelled[self.edges[edge].output].append(edge)
-            found.append([output(node, group) for group in labelled.values()])
-        return found
+        tails, labelled = self.ends[0], defaultdict(list)
+        for edge in np.flatnonzero(np.bincount(tails)[tails] > 1).tolist():
+            labelled[self.tails[edge], self.edges[edge].output].append(edge)
+        return [output(self.nodes[tail], edges) for (tail, _), edges in labelled.items()]
+
+    @cached_property
+    def shares(self) -> NDArray[np.float64]:
+        """Of each edge in its output, under the grouping."""
+        shares, edges = np.ones(len(self.edges)), [e for out in self.forks for e in out.edges]
+        shares[edges] = [share for output in self.forks for share in output.shares]
+        return shares
 
     @cached_property
     def keys(self) -> list[str]:
         """A unique plain identifier for each station, as Hydra needs one."""
-        nodes = identifiers(node.name for node in self.nodes)
-        edges = (f"{nodes[a]}__{nodes[b]}" for a, b in zip(self.tails, self.heads, strict=True))
-        return identifiers([*nodes, *edges, *(each.name for each in self.resources)])
+        return keys_of(self.stations)
 
     @cached_property
     def hosts(self) -> dict[str, list[int]]:
         """The nodes on each host."""
-        return _positions(node.host for node in self.nodes)
+        return _positions([node.host for node in self.nodes])
 
     @cached_property
     def _by_name(self) -> dict[str, list[int]]:
@@ -423,14 +468,44 @@ class Network:
 
     def _indices(self, names: Iterable[str]) -> list[int]:
         try:
-            return [self.index[name] for name in names]
+            return list(map(self.index.__getitem__, names))
         except KeyError as error:
             raise unknown("node at the end of an edge:", error.args[0], self.index) from None
+
+    def _none_of(self, nodes: NDArray[np.int64]) -> list[int]:
+        return list(np.flatnonzero(np.bincount(nodes, minlength=len(self.nodes)) == 0).tolist())
 
     def _cycle(self) -> str:
         import networkx as nx
 
         return some([tail for tail, *_ in nx.find_cycle(self.to_graph())], 8)
+
+
+def keys_of(stations: Sequence[Node | Edge | Resource]) -> list[str]:
+    """A unique plain identifier for each. That of an edge is made of those of its ends."""
+    names = [station.name for station in stations if isinstance(station, Node)]
+    nodes = dict(zip(names, identifiers(names), strict=True))
+    return identifiers(
+        f"{nodes[each.source]}__{nodes[each.target]}"
+        if isinstance(each, Edge)
+        else nodes[each.name]
+        if isinstance(each, Node)
+        else each.name
+        for each in stations
+    )
+
+
+@lru_cache(maxsize=4)  # Each rescale and each trial size asks again.
+def _resources(cluster: Cluster) -> list[Resource]:
+    cores = [
+        Resource("cores", host.name, capacity=host.free_cores * host.core_speed or None)
+        for host in cluster.hosts
+    ]
+    links = [
+        Resource("link", " -> ".join(ends), capacity=cluster.links[at // 2].bandwidth)
+        for at, ends in enumerate(cluster.directions)
+    ]
+    return [*cores, *links, Resource("traffic", "the cluster")]
 
 
 def _given(kind: type[S], data: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from tupleflow.models.errors import InputError, number, one_of, whole
 from tupleflow.models.network.groupings import GROUPINGS
@@ -148,6 +148,7 @@ class Resource(Station):
         return f"{'host' if self.kind == 'cores' else self.kind} {self.label!r}"
 
 
+S = TypeVar("S", bound=Station)
 _SETTABLE: dict[type[Station], tuple[str, ...]] = {
     kind: tuple(field.name for field in fields(kind) if field.name in CHECKS)
     for kind in (Node, Edge)
@@ -157,3 +158,20 @@ _SETTABLE: dict[type[Station], tuple[str, ...]] = {
 def settable(kind: type[Station]) -> tuple[str, ...]:
     """The fields of a node or an edge that a file or `+set` can give."""
     return _SETTABLE[kind]
+
+
+def copier(model: S, *changed: str) -> Callable[..., S]:
+    """A function that copies `model` with other values of the `changed` fields.
+
+    Speed trick: it checks no field, so the values must be sound.
+    """
+    kind = type(model)
+    kept = [(name, getattr(model, name)) for name in kind.__dataclass_fields__]
+
+    def copy(*values: Any) -> S:
+        station = object.__new__(kind)
+        for name, value in (*kept, *zip(changed, values, strict=True)):
+            setattr(station, name, value)
+        return station
+
+    return copy

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
+from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -45,9 +46,15 @@ def make_operator(name: str, given: object, folder: Path) -> Operator:
         if not spelt:
             raise InputError(f"needs a kind: {', '.join(KINDS)}")
         kind = one_of(_ALIASES.get(spelt.lower(), spelt), KINDS, "kind")
-        cls: type[Operator] = resolve_name(f"{__name__}.{KINDS[kind]}")
-        known = [field.name for field in fields(cls) if field.init and field.kw_only]
+        cls, known = _class_of(kind)
         for field in values:
             if field not in known:
                 raise unknown(f"field of a {kind}:", field, known)
         return cls(name, folder, **values)
+
+
+@cache
+def _class_of(kind: str) -> tuple[type[Operator], list[str]]:
+    """With the fields that a job file can give."""
+    cls: type[Operator] = resolve_name(f"{__name__}.{KINDS[kind]}")
+    return cls, [field.name for field in fields(cls) if field.init and field.kw_only]

@@ -1,6 +1,7 @@
 """On which hosts an operator's subtasks run, and to which they move after a failure."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from tupleflow.models.operators.schema import Schema
 
@@ -11,9 +12,14 @@ class Placed(Schema):
     made_up_hosts: Sequence[str] = ()  # names that no user gave; a cluster's hosts stand for them
 
     @property
-    def subtasks(self) -> list[str]:
-        return [f"{self.name}_{index}" for index in range(self.parallelism)]
+    def subtasks(self) -> Sequence[str]:
+        return _numbered(self.name, self.parallelism)
 
     def standbys(self, subtask: int) -> Sequence[str]:
         """The hosts that a subtask can fail over to, if not the job's."""
         return tuple(self.hosts)
+
+
+@lru_cache(maxsize=64)
+def _numbered(name: str, count: int) -> Sequence[str]:
+    return tuple([f"{name}_{index}" for index in range(count)])

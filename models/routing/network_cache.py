@@ -119,8 +119,12 @@ class NetworkCache:
     def footprint(self, route: Route) -> Footprint:
         found = self._footprints.get(route)
         if found is None:
-            rates = route.rates(self.network)
-            found = np.fromiter(rates, np.uint32), np.fromiter(rates.values(), float)
+            if self.network.operators and not route.shares:  # It reaches most of the job.
+                gains = self.network.rates(route.entry)
+                found = np.flatnonzero(gains).astype(np.uint32), gains[gains > 0]
+            else:
+                rates = route.rates(self.network)
+                found = np.fromiter(rates, np.uint32), np.fromiter(rates.values(), float)
             found = self.with_resources(*found) if self.network.cluster else found
             self._footprints[route] = found
         return found

@@ -6,6 +6,7 @@ from inspect import isclass, isgeneratorfunction
 from typing import TYPE_CHECKING, Any
 
 from tupleflow.models.errors import InputError, one_of, some
+from tupleflow.models.placement.placement import NoRoomError
 from tupleflow.sim.autoscalers.ds2 import DS2
 from tupleflow.sim.autoscalers.metrics import Policy
 from tupleflow.sim.autoscalers.options import Options
@@ -98,13 +99,22 @@ class Autoscaler(Options):
                 changes = bounds.changes({} if wishes is None else wishes, present)
                 if env.now < cooled:
                     changes = {name: n for name, n in changes.items() if n > present[name]}
-                if changes and simulation.job.cluster is not None:
-                    job = simulation.job.resumed(simulation.scenario.running)
-                    changes = bounds.within_room(job, changes)
-                if changes:
-                    simulation.rescale(changes, self.pause)
+                if changes and self._rescale(simulation, bounds, changes):
                     yield env.timeout(self.pause)
                     cooled = env.now + self.cooldown
+
+    def _rescale(self, simulation: "Simulation", bounds: "Bounds", changes: dict[str, int]) -> bool:
+        """Make as much of the changes as the hosts have room for, and say whether that is any."""
+        try:
+            simulation.rescale(changes, self.pause)
+        except NoRoomError:
+            assert simulation.job is not None
+            changes = bounds.within_room(
+                simulation.job.resumed(simulation.scenario.running), changes
+            )
+            if changes:
+                simulation.rescale(changes, self.pause)
+        return bool(changes)
 
     def _notes(self, simulation: "Simulation", fixed: list[str], bounds: "Bounds") -> list[str]:
         notes = [f"The autoscaler cannot change the parallelism of {some(fixed)}."] * bool(fixed)

@@ -2,10 +2,7 @@
 
 import math
 from collections import defaultdict
-from itertools import count
-
-import numpy as np
-from numpy.typing import NDArray
+from itertools import repeat
 
 from tupleflow.sim.autoscalers.metrics import MOST_SKEW, Metrics, OperatorMetrics
 from tupleflow.sim.autoscalers.options import Options
@@ -28,13 +25,15 @@ class DS2:
     def __call__(self, metrics: Metrics) -> dict[str, float] | None:
         options, short, spare = self._options, False, False
         offered = [each.offered_rate for each in metrics.operators.values() if each.offered_rate]
-        self._rises = self._rises + 1 if metrics.lag > max(self._lag, options.latency) else 0
-        self._lag, behind = metrics.lag, self._rises >= _RISES
+        least, lag = min(offered, default=0), metrics.lag
+        self._rises = self._rises + 1 if lag > max(self._lag, options.latency) else 0
+        self._lag, behind = lag, self._rises >= _RISES
         wishes: dict[str, float] = {}
         for name, demand in metrics.demand(options.catch_up).items():
             operator, estimate = metrics.operators[name], self._operators[name]
-            estimate.update(operator, demand, min(offered, default=0), metrics.interval)
-            if not operator.scalable or not estimate.true_rate.value:
+            if operator.scalable:
+                estimate.update(operator, demand, least, metrics.interval)
+            if not estimate.true_rate.value:
                 continue
             if demand is None:
                 wishes[name] = operator.parallelism
@@ -46,7 +45,7 @@ class DS2:
             feared = need + doubt if behind else need - doubt
             short |= feared * estimate.skew(operator.parallelism) > operator.parallelism
             spare |= estimate.size(need + doubt, margin) < operator.parallelism
-        return wishes if short or (spare and metrics.lag <= options.latency) else None
+        return wishes if short or (spare and lag <= options.latency) else None
 
 
 class _Level:
@@ -72,7 +71,8 @@ class _Estimate:
 
     def __init__(self) -> None:
         self.demand, self.true_rate = _Level(), _Level()
-        self._served: dict[int, NDArray[np.float64]] = {}  # by each subtask, at each size tried
+        self._served: dict[int, list[float]] = {}  # by each subtask, at each size tried
+        self._excess: dict[int, float] = {}  # the skew less 1 that this shows
         self._size = 1
 
     def update(
@@ -80,21 +80,24 @@ class _Estimate:
     ) -> None:
         if demand is not None:
             self.demand.add(demand, seconds * min(offered or math.inf, demand))
-        if operator.true_rate is not None:
-            self.true_rate.add(operator.true_rate, seconds * operator.rate)
-        self._size, served = operator.parallelism, np.array(operator.subtask_rates) * seconds
-        self._served[self._size] = served + _MEMORY * self._served.get(self._size, 0)
+        if (true_rate := operator.true_rate) is not None:
+            self.true_rate.add(true_rate, seconds * operator.rate)
+        self._size = size = operator.parallelism
+        pairs = zip(operator.subtask_rates, self._served.get(size, repeat(0.0)), strict=False)
+        self._served[size] = served = [rate * seconds + _MEMORY * old for rate, old in pairs]
+        mean = sum(served) / size
+        variance = math.dist(served, [mean] * size) ** 2 / size
+        uneven = variance > mean
+        self._excess[size] = (max(served) / mean - 1) * (1 - mean / variance) if uneven else 0.0
 
     def skew(self, size: int) -> float:
         """The busiest subtask's tuples over the mean, without the part that chance explains."""
-        served = self._served.get(size, self._served[self._size])
-        mean, variance = float(served.mean()), float(served.var())
-        if variance <= mean:
-            return 1.0
-        excess = (float(served.max()) / mean - 1) * (1 - mean / variance)
+        tried = size if size in self._excess else self._size
         # With fewer keys each, subtasks get less even shares.
-        return min(1 + excess * math.sqrt(size / len(served)), MOST_SKEW)
+        return min(1 + self._excess[tried] * math.sqrt(size / tried), MOST_SKEW)
 
     def size(self, need: float, margin: float) -> int:
-        sizes = count(max(math.ceil(need), 1))
-        return next(size for size in sizes if need * self.skew(size) + margin <= size)
+        size = max(math.ceil(need), 1)
+        while need * self.skew(size) + margin > size:
+            size += 1
+        return size

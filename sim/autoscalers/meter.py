@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tupleflow.models.jit import Rows, compiled_bare
 from tupleflow.models.ticks import SECOND
 from tupleflow.sim.autoscalers.metrics import Metrics, OperatorMetrics
 from tupleflow.sim.metrics.counters import BUSY, DROPPED, ENTERED, HELD, SERVED, STALLED
@@ -13,6 +14,10 @@ from tupleflow.sim.metrics.summary import quantiles
 if TYPE_CHECKING:
     from tupleflow.sim.simulation import Simulation
 
+_SUMS = np.dtype(
+    [(name, "f8") for name in ("arrived", "dropped", "busy", "busiest", "stalled", "queue")]
+)
+
 
 class Meter:
     """Each reading covers the time since the one before. After a rescale, make a new meter."""
@@ -20,40 +25,56 @@ class Meter:
     def __init__(self, simulation: "Simulation", scalable: Collection[str]) -> None:
         self._simulation, self._scalable = simulation, scalable
         network, self._before = simulation.network, simulation.controls.totals()
-        self._edges: dict[str, dict[str, list[int]]] = {name: {} for name in network.operators}
-        for at, edge in enumerate(network.edges, start=len(network.nodes)):
-            tail, head = (network.nodes[network.index[end]] for end in (edge.source, edge.target))
-            if head.exchange is None:
-                sender = tail.exchange.sender if tail.exchange else tail.operator
-                self._edges[edge.output].setdefault(str(sender), []).append(at)
+        # A group is the subtasks of an operator, or the edges that bring one of its inputs.
+        numbers = {name: at for at, name in enumerate(network.operators)}
+        count, (tails, heads) = len(numbers), network.ends
+        owners = np.fromiter(
+            [numbers[n.exchange.sender if n.exchange else n.operator or ""] for n in network.nodes],
+            np.int64,
+        )
+        subtasks = len(network.nodes) - len(network.exchanges)
+        edges = np.flatnonzero(heads < subtasks)
+        pairs, inputs = np.unique(
+            owners[tails[edges]] * count + owners[heads[edges]], return_inverse=True
+        )
+        stations = np.append(np.arange(subtasks), len(network.nodes) + edges)
+        self._rows = simulation.controls.index.rows[stations]
+        self._groups, self._count = np.append(owners[:subtasks], count + inputs), count + len(pairs)
+        groups = {divmod(pair, count): at for at, pair in enumerate(pairs.tolist(), count)}
+        assert simulation.job is not None
+        self._inputs = {
+            name: {sender: groups[numbers[sender], numbers[name]] for sender in operator.inputs}
+            for name, operator in simulation.job.dag.items()
+        }
 
     def read(self) -> Metrics:
         simulation, before = self._simulation, self._before
         now = self._before = simulation.controls.totals()
-        seconds, rows = now.time - before.time, simulation.controls.index.rows
-        rates, held = (now.readings - before.readings)[rows] / seconds, now.readings[rows, HELD]
+        seconds = now.time - before.time
+        groups, served = np.zeros(self._count, _SUMS), np.empty(len(self._rows))
+        _add_up(now.readings, before.readings, seconds, self._rows, self._groups, groups, served)
+        sums = groups.tolist()
         due = self._by_source(((now.offered - before.offered) / seconds).tolist())
         backlog = self._by_source((now.offered - now.sent).tolist())
-        arrived = rates[:, ENTERED] + rates[:, DROPPED]
         sent = {
-            name: {sender: float(arrived[edges].sum()) for sender, edges in senders.items()}
-            for name, senders in self._edges.items()
+            name: {sender: sums[group][0] for sender, group in senders.items()}
+            for name, senders in self._inputs.items()
         }
         operators = {}
-        for name, nodes in simulation.network.operators.items():
-            own = rates[nodes]
+        for (name, nodes), own in zip(simulation.network.operators.items(), sums, strict=False):
+            arrived, dropped, busy, busiest, stalled, queue = own
             operators[name] = OperatorMetrics(
                 parallelism=len(nodes),
                 scalable=name in self._scalable,
                 offered_rate=due[name],
                 inputs=sent[name],
-                subtask_rates=tuple(own[:, SERVED].tolist()),
-                result_rate=self._results(name, float(arrived[nodes].sum()), sent),
-                utilisation=float(own[:, BUSY].mean()) / SECOND,
-                busiest=float(own[:, BUSY].max()) / SECOND,
-                stalled=float(own[:, STALLED].mean()) / SECOND,
-                drop_rate=float(own[:, DROPPED].sum()),
-                queue=int(np.maximum(held[nodes] - 1, 0).sum() + backlog[name]),
+                subtask_rates=tuple(served[nodes[0] : nodes[-1] + 1].tolist()),
+                result_rate=self._results(name, arrived, sent),
+                utilisation=busy / len(nodes) / SECOND,
+                busiest=busiest / SECOND,
+                stalled=stalled / len(nodes) / SECOND,
+                drop_rate=dropped,
+                queue=int(queue + backlog[name]),
             )
         latencies = np.maximum(now.histogram - before.histogram, 0).astype(np.float64)
         p99 = quantiles(latencies, [0.99])[0] if latencies.any() else None
@@ -74,3 +95,20 @@ class Meter:
             for node, share in route.entry.items():
                 totals[str(network.nodes[node].operator)] += share * of_flows[flow]
         return totals
+
+
+@compiled_bare
+def _add_up(
+    now: Rows, before: Rows, seconds: float, rows: Rows, groups: Rows, sums: Rows, served: Rows
+) -> None:
+    """Add the rates of each of these `rows` to the `sums` of its group, and note what it served."""
+    for at, row in enumerate(rows):
+        new, old, own = now[row], before[row], sums[groups[at]]
+        served[at] = (new[SERVED] - old[SERVED]) / seconds
+        dropped, busy = (new[DROPPED] - old[DROPPED]) / seconds, (new[BUSY] - old[BUSY]) / seconds
+        own.arrived += (new[ENTERED] - old[ENTERED]) / seconds + dropped
+        own.dropped += dropped
+        own.busy += busy
+        own.busiest = max(own.busiest, busy)
+        own.stalled += (new[STALLED] - old[STALLED]) / seconds
+        own.queue += max(new[HELD] - 1, 0)

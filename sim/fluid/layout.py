@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -27,6 +28,10 @@ if TYPE_CHECKING:
     from tupleflow.models.job.window_rates import Firing
 
 _ADAPTIVE = ("two_choices", "shortest_queue")
+_FIELDS = (
+    *("service", "cpu", "wait", "servers", "buffer"),
+    *("retention", "keep", "retries", "drops", "variability"),
+)
 
 
 class Layout:
@@ -42,8 +47,8 @@ class Layout:
         first: int,
     ) -> None:
         self.network, self.may_fail, self._given = network, frozenset(may_fail), given
-        nodes, ranks = len(network.nodes), np.array(network.rank)
-        self._tails, self._heads = np.array([network.tails, network.heads], int).reshape(2, -1)
+        nodes, ranks = len(network.nodes), np.argsort(network.order)
+        self._tails, self._heads = network.ends
         served = np.isfinite(network.capacity[nodes : network.first_host])
         served[[at - nodes for at in may_fail]] = True
         self._served = np.flatnonzero(served)  # the edges that are queues too
@@ -56,7 +61,7 @@ class Layout:
         for field in ("ratio", "planned_ratio", "services", "servers"):
             self.queues[field] = 1
         self.queues["buffer"] = self.queues["retention"] = self.queues["keep"] = math.inf
-        self._fill(self.queues[first:], stations)
+        self._fill()
         self.arcs, self.heads = self._arcs()
         self.windows = self._windows(firings)
         self.resources = self._resources()
@@ -110,30 +115,33 @@ class Layout:
         order = resources.argsort(kind="stable")
         return uses[order], resources[order]
 
-    def _fill(self, queues: Rows, indices: Rows) -> None:
-        network, given = self.network, self._given
-        rows = []
-        for at in indices.tolist():
-            station = network.stations[at]
-            node = station if isinstance(station, Node) else None
-            timing = self.timing(at, station.capacity or math.inf, (node and node.wait) or 0.0)
-            is_log = node is not None and bool(node.retention or node.retention_tuples)
-            places = 0.0 if node and node.exchange else math.inf if is_log else self.places(at)
-            retries = given.retry_limit * ((station.overflow or given.overflow) == "retransmit")
-            kept = (
-                (node and node.retention) or math.inf,
-                (node and node.retention_tuples) or math.inf,
-            )
-            rows.append((*timing, places, *kept, retries, self.drops(at), self._spread(station)))
-        fields = ["service", "cpu", "wait", "servers", "buffer", "retention", "keep", "retries"]
-        for field, values in zip([*fields, "drops", "variability"], np.array(rows).T, strict=True):
-            queues[field] = values
-        queues["places"] = queues["buffer"] / queues["variability"]
-        of_nodes = self.queue_of[: len(network.nodes)]
+    def _fill(self) -> None:
+        network, queues, nodes = self.network, self.queues, len(self.network.nodes)
+        of_nodes, edges = self.queue_of[:nodes], nodes + self._served
+        rows = np.empty((len(queues), len(_FIELDS)))
+        rows[of_nodes] = network.by_timing(self._row)
+        rows[self.queue_of[edges]] = np.reshape(
+            [*map(self._row, edges.tolist())], (-1, len(_FIELDS))
+        )
+        own = queues[(first := of_nodes.min()) :]
+        for field, values in zip(_FIELDS, rows[first:].T, strict=True):
+            own[field] = values
+        own["places"] = own["buffer"] / own["variability"]
         self.queues["ratio"][of_nodes] = self.queues["planned_ratio"][of_nodes] = network.ratio
         self.queues["services"][of_nodes] += network.ratio * [n.stateful for n in network.nodes]
         self.queues["delivers"][of_nodes[network.destinations]] = True
         self.queues["host"][of_nodes] = network.hosted + 1
+
+    def _row(self, at: int) -> tuple[float, ...]:
+        """A station's `_FIELDS`."""
+        station, given = self.network.stations[at], self._given
+        node = station if isinstance(station, Node) else None
+        timing = self.timing(at, station.capacity or math.inf, (node and node.wait) or 0.0)
+        is_log = node is not None and bool(node.retention or node.retention_tuples)
+        places = 0.0 if node and node.exchange else math.inf if is_log else self.places(at)
+        retries = given.retry_limit * ((station.overflow or given.overflow) == "retransmit")
+        kept = (node and node.retention) or math.inf, (node and node.retention_tuples) or math.inf
+        return *timing, places, *kept, retries, self.drops(at), self._spread(station)
 
     def _spread(self, station: Station) -> float:
         """The mean of the squared coefficients of variation of Poisson gaps and its services."""
@@ -150,17 +158,14 @@ class Layout:
         arcs["tail"][served] = self.queue_of[nodes + served]
         self._leaving = np.arange(count)  # the arc by which each edge leaves its tail
         self._leaving[served] = count + np.arange(len(served))
-        outputs = [output for own in network.outputs for output in own]
-        edges = np.array([edge for output in outputs for edge in output.edges], int)
         arcs["share"] = arcs["weight"] = 1
-        arcs["share"][self._leaving[edges]] = [x for output in outputs for x in output.shares]
-        self._adaptive = [list(each.edges) for each in outputs if each.grouping in _ADAPTIVE]
+        arcs["share"][self._leaving] = network.shares
+        self._adaptive = [list(each.edges) for each in network.forks if each.grouping in _ADAPTIVE]
 
-        flushes = np.array(
-            [self._given.flush if e.flush is None else e.flush for e in network.edges]
-        )
-        arcs["delay"][:count] = [edge.latency for edge in network.edges] + flushes / 2
-        is_exchange = np.isin(tails, network.exchanges)
+        usual = self._given.flush
+        flushes = np.fromiter([usual if e.flush is None else e.flush for e in network.edges], float)
+        arcs["delay"][:count] = np.fromiter([e.latency for e in network.edges], float) + flushes / 2
+        is_exchange = np.bincount(np.array(network.exchanges, int), minlength=nodes)[tails] > 0
         arcs["weight"][:count][is_exchange] = np.bincount(heads, minlength=nodes)[
             tails[is_exchange]
         ]
@@ -172,10 +177,9 @@ class Layout:
 
     def _windows(self, firings: Mapping[str, "Firing"]) -> Rows:
         windows = np.zeros(len(firings) + 1, WINDOW)
-        loads = tuple(2.0 ** ((np.arange(CURVE_POINTS) - CURVE_MIDDLE) / CURVE_STEPS))
         for at, (name, firing) in enumerate(firings.items(), start=1):
             self.queues["window"][self.queue_of[self.network.operators[name]]] = at
-            windows[at] = firing.every, firing.length, firing.delay, np.log(firing.keys_at(loads))
+            windows[at] = firing.every, firing.length, firing.delay, _curve(firing)
         return windows
 
     def _resources(self) -> Rows:
@@ -190,3 +194,9 @@ class Layout:
             latencies = [link.latency for link in cluster.links]
             resources["latency"][1 + len(hosts) : -1] = np.repeat(latencies, 2)
         return resources
+
+
+@lru_cache(maxsize=64)  # A rescale seldom changes how a window fires.
+def _curve(firing: "Firing") -> Floats:
+    loads = tuple(2.0 ** ((np.arange(CURVE_POINTS) - CURVE_MIDDLE) / CURVE_STEPS))
+    return np.asarray(np.log(firing.keys_at(loads)))

@@ -1,9 +1,11 @@
 """Every station that a run has had. A rescale adds and retires some; measurements go by name."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import NDArray
 
-from tupleflow.models.network.network import Network
+from tupleflow.models.network.network import Network, keys_of
 
 
 class StationIndex:
@@ -16,30 +18,29 @@ class StationIndex:
         self.is_node = self.rows < len(network.nodes)
         self.is_resource = self.rows >= network.first_host
         self.operators = network.operators  # the rows of each one's subtasks
-        self._keys: list[str] | None = None
+        self._row_of: dict[str, int] = {}  # by name, from the first rescale on
 
-    @property
+    @cached_property
     def keys(self) -> list[str]:
-        return self._keys or self.network.keys
+        return keys_of(self.stations) if self._row_of else self.network.keys
 
     def enrol(self, network: Network) -> None:
-        known = {station.name: row for row, station in enumerate(self.stations)}
-        new = [at for at, station in enumerate(network.stations) if station.name not in known]
-        known |= {network.stations[at].name: len(known) + i for i, at in enumerate(new)}
-        self._keys = self.keys + [network.keys[at] for at in new]
+        known = self._row_of = self._row_of or dict(self.network.station_index)
+        rows = [known.setdefault(station.name, len(known)) for station in network.stations]
+        self.network, self.rows = network, np.fromiter(rows, np.int64)
+        new = np.flatnonzero(self.rows >= len(self.stations))
         self.stations = self.stations + [network.stations[at] for at in new]
-        self.capacity = np.append(self.capacity, network.capacity[new])
-        self.is_node = np.append(self.is_node, np.array(new, int) < len(network.nodes))
-        self.rows = np.array([known[station.name] for station in network.stations])
-        self.is_resource = np.append(self.is_resource, np.zeros(len(new), bool))
-        self.capacity[self.rows] = network.capacity  # A subtask may have moved to other cores.
-        for row, station in zip(self.rows.tolist(), network.stations, strict=True):
+        for row, station in zip(rows, network.stations, strict=True):
             self.stations[row] = station
-        self.operators = {
-            name: sorted({*rows, *self.rows[network.operators[name]].tolist()})
-            for name, rows in self.operators.items()
+        self.capacity = self.widen(self.capacity).copy()
+        self.capacity[self.rows] = network.capacity  # A subtask may have moved to other cores.
+        self.is_node = np.append(self.is_node, new < len(network.nodes))
+        self.is_resource = np.append(self.is_resource, np.zeros(len(new), bool))
+        self.operators = {  # Subtasks come and go at the end.
+            name: own + [rows[at] for at in network.operators[name][len(own) :]]
+            for name, own in self.operators.items()
         }
-        self.network = network
+        vars(self).pop("keys", None)
 
     def widen(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """Pad values that were taken earlier with zeros for the stations that came since."""
