@@ -37,7 +37,8 @@ class Keys:
         """The share of the tuples that each subtask owns, in time that follows their number."""
         hashes, below = self._in_order
         firsts = -(-np.arange(subtasks, dtype=np.int64) * 2**32 // subtasks)
-        return np.diff(below[np.searchsorted(hashes, firsts.astype(np.uint32))], append=below[-1])
+        bounds = below[np.append(hashes.searchsorted(firsts.astype(np.uint32)), -1)]
+        return np.asarray(bounds[1:] - bounds[:-1])
 
     @cached_property
     def hottest(self) -> float:

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -35,10 +34,6 @@ if TYPE_CHECKING:
 
 MOST_COUNTED_PAIRS = 4_000_000
 _AMOUNTS = ("capacity", "buffer", "rate", "trace", "tuples", "retention_tuples")
-_TIMING = attrgetter(
-    *("capacity", "buffer", "overflow", "service", "service_cv", "wait", "concurrency", "ordered"),
-    *("retention", "retention_tuples", "exchange"),
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -254,7 +249,7 @@ class Network:
         return rates
 
     @cached_property
-    def _sweep(self) -> tuple[NDArray[Any], ...]:
+    def _sweep(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any]]:
         """The edges, each after all that feed it; and their tails, heads and gains."""
         tails, heads = self.ends
         order = np.argsort(self.order)[tails].argsort(kind="stable")
@@ -341,8 +336,15 @@ class Network:
     def _timings(self) -> tuple[list[int], NDArray[np.int64]]:
         """The first node with each timing, and which of those each node has."""
         speeds = [*(host.core_speed for host in (self.cluster.hosts if self.cluster else ())), 1.0]
-        own = map(_TIMING, self.nodes), np.take(speeds, self.hosted).tolist()
-        timings, firsts = zip(*own, self.service_work.tolist(), strict=False), dict[object, int]()
+        own = np.take(speeds, self.hosted).tolist(), self.service_work.tolist()
+        timings = [
+            (
+                speed, work, n.capacity, n.service, n.service_cv, n.wait, n.concurrency, n.ordered,
+                n.buffer, n.overflow, n.retention, n.retention_tuples, n.exchange is None,
+            )
+            for n, speed, work in zip(self.nodes, *own, strict=False)
+        ]  # fmt: skip
+        firsts: dict[object, int] = {}
         alike = np.fromiter(map(firsts.setdefault, timings, range(len(self.nodes))), np.int64)
         return list(firsts.values()), np.searchsorted(list(firsts.values()), alike)
 

@@ -1,8 +1,8 @@
 """What the tuples at a network's nodes and edges take of its cluster's cores and links."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,15 +40,19 @@ class Usage:
         assert network.cluster is not None
         self._network, self._paths = network, network.cluster.paths
         nodes, self._sites = len(network.nodes), network.sites
-        self._tails, self._heads = np.array([network.tails, network.heads], np.int64).reshape(2, -1)
+        self._tails, self._heads = network.ends
         self._bits = 8.0 * network.sizes[self._tails]
-        per_service = np.array([1 / (node.capacity or np.inf) for node in network.nodes])
+        per_service = 1 / np.fromiter([node.capacity or np.inf for node in network.nodes], float)
         for at, capacity in (capacities or {}).items():
             per_service[at] = 1 / capacity
         self._cores = per_service * network.work[:nodes] * (network.hosted >= 0)
         # An exchange whose senders are on several hosts has no site.
         self._mixed = self._sites < 0
         self._direct = ~(self._mixed[self._tails] | self._mixed[self._heads])
+        self._into, self._out_of = (
+            np.flatnonzero(self._mixed[e]) for e in (self._heads, self._tails)
+        )
+        self._hubs = self._mixed.cumsum() - 1  # the number of each such exchange
 
     def loads(self, rates: Floats) -> Floats:
         """The load of each of `network.resources`, from the tuple/s into each node and edge."""
@@ -65,12 +69,11 @@ class Usage:
         starts, ends = sites[self._tails[used]], sites[self._heads[used]]
         links, remote = np.zeros(len(paths.heads)), float(bits[starts != ends].sum())
         self._add(links, starts, ends, bits)
-        every = np.bincount(edges, carried, len(self._bits)) if self._mixed_edges else carried
-        for into, out_of in self._mixed_edges:
-            sent = np.bincount(sites[self._tails[into]], every[into] * self._bits[into], hosts)
-            taken = np.bincount(sites[self._heads[out_of]], every[out_of], hosts)
-            if sent.any():
-                remote += self._add_all_to_all(links, sent.astype(float), taken / every[into].sum())
+        if len(into := self._into):
+            every = np.asarray(np.bincount(edges, carried, len(self._bits)), float)
+            sent, taken = self._by_site(every * self._bits, every)
+            tuples = np.bincount(self._hubs[self._heads[into]], every[into])
+            remote += self._add_all_to_all(links, sent, taken / np.maximum(tuples, 1e-300)[:, None])
         work = rates[is_node] * self._cores[working]
         cores = np.bincount(np.maximum(network.hosted[working], 0), work, hosts)
         return np.concatenate([cores, links, [remote]])
@@ -95,18 +98,10 @@ class Usage:
         """`loads` as a matrix, without the traffic of exchanges that have no site."""
         network, nodes = self._network, len(self._network.nodes)
         computing = np.flatnonzero(self._cores)
-        edges = np.flatnonzero(self._direct & (self._bits > 0))
-        starts, ends = self._sites[self._tails[edges]], self._sites[self._heads[edges]]
-        remote = edges[starts != ends]
-        parts = [
-            (computing, network.first_host + network.hosted[computing], self._cores[computing]),
-            (nodes + remote, np.full(len(remote), len(network.stations) - 1), self._bits[remote]),
-        ]
-        parts += [
-            (nodes + edges[pairs], network.first_link + links, self._bits[edges[pairs]])
-            for pairs, links in self._paths.steps(starts, ends)
-        ]
-        stations, resources, amounts = (np.concatenate(part) for part in zip(*parts, strict=True))
+        edges, crossed = self._direct_crossings()
+        stations = np.append(computing, nodes + edges)
+        resources = np.append(network.first_host + network.hosted[computing], crossed)
+        amounts = np.append(self._cores[computing], self._bits[edges])
         order = np.argsort(stations, kind="stable")
         firsts = np.searchsorted(stations[order], np.arange(network.first_host + 1))
         return Terms(firsts.astype(np.uint32), resources[order].astype(np.uint32), amounts[order])
@@ -115,64 +110,84 @@ class Usage:
         """Edges, the links and the traffic that they load, the bits of a tuple, and the share of
         their tuples that do so. Around an exchange with no site, that follows from the `rates`,
         the tuple/s into each station."""
-        network, paths, terms, nodes = self._network, self._paths, self.terms, len(self._sites)
-        users = np.repeat(np.arange(network.first_host), np.diff(terms.starts))
-        direct = users >= nodes
-        parts: list[tuple[Any, Any, Any]]
-        parts = [(users[direct] - nodes, terms.resources[direct], np.ones(direct.sum()))]
-        junctions = np.flatnonzero(paths.uplinks < 0)
-        for into, out_of in self._mixed_edges:
-            starts, ends = self._sites[self._tails[into]], self._sites[self._heads[out_of]]
-            sent, taken = (
-                np.bincount(
-                    sites, (each := rates[nodes + edges] + 1e-200) / each.sum(), len(paths.uplinks)
-                )
-                for sites, edges in ((starts, into), (ends, out_of))
+        edges, resources = self._direct_crossings()
+        parts = [(edges, resources, np.ones(len(edges)))]
+        if len(self._into):
+            parts += self._mixed_crossings(
+                rates[len(self._sites) : self._network.first_host] + 1e-200
             )
-            parts.append((into, np.full(len(into), len(network.stations) - 1), 1 - taken[starts]))
-            for edges, links, shares in (
-                (into, paths.uplinks[starts], 1 - taken[starts]),
-                (out_of, paths.uplinks[ends] ^ 1, 1 - sent[ends]),
-            ):
-                leaf = links >= 0
-                parts.append((edges[leaf], network.first_link + links[leaf], shares[leaf]))
-            by_junction = np.bincount(paths.junctions, sent)
-            origins, places = np.indices(
-                (len(used := by_junction.nonzero()[0]), len(ends))
-            ).reshape(2, -1)
-            ways = paths.steps(junctions[used[origins]], junctions[paths.junctions[ends[places]]])
-            parts += [
-                (
-                    out_of[places[pairs]],
-                    network.first_link + links,
-                    by_junction[used[origins[pairs]]],
-                )
-                for pairs, links in ways
-            ]
         edges, resources, shares = (np.concatenate(part) for part in zip(*parts, strict=True))
-        return edges, resources.astype(np.int64), self._bits[edges].astype(float), shares.clip(0)
+        return edges, resources, self._bits[edges].astype(float), shares.clip(0)
 
-    @cached_property
-    def _mixed_edges(self) -> list[tuple[Indices, Indices]]:
-        return [
-            (np.flatnonzero(self._heads == node), np.flatnonzero(self._tails == node))
-            for node in np.flatnonzero(self._mixed)
-        ]
+    def _direct_crossings(self) -> tuple[Indices, Indices]:
+        """Edges between two sites, each with the traffic and with every link on its way."""
+        network, edges = self._network, np.flatnonzero(self._direct & (self._bits > 0))
+        starts, ends = self._sites[self._tails[edges]], self._sites[self._heads[edges]]
+        remote, steps = edges[starts != ends], list(self._paths.steps(starts, ends))
+        traffic = np.full(len(remote), len(network.stations) - 1)
+        return (
+            np.concatenate([remote, *(edges[pairs] for pairs, _ in steps)]),
+            np.concatenate([traffic, *(network.first_link + links for _, links in steps)]),
+        )
+
+    def _mixed_crossings(self, carried: Floats) -> Iterator[tuple[Indices, Indices, Floats]]:
+        """Edges, resources and shares around the exchanges with no site."""
+        network, paths, into, out_of = self._network, self._paths, self._into, self._out_of
+        sent, taken = (
+            each / each.sum(1, keepdims=True) for each in self._by_site(carried, carried)
+        )
+        starts, ends = self._sites[self._tails[into]], self._sites[self._heads[out_of]]
+        leaving = 1 - taken[self._hubs[self._heads[into]], starts]
+        hubs = self._hubs[self._tails[out_of]]
+        yield into, np.full(len(into), len(network.stations) - 1), leaving
+        for edges, links, shares in (
+            (into, paths.uplinks[starts], leaving),
+            (out_of, paths.uplinks[ends] ^ 1, 1 - sent[hubs, ends]),
+        ):
+            leaf = links >= 0
+            yield edges[leaf], network.first_link + links[leaf], shares[leaf]
+        junctions, by_junction = np.flatnonzero(paths.uplinks < 0), self._by_junction(sent)
+        places, origins = (by_junction > 0)[hubs].nonzero()
+        for pairs, links in paths.steps(
+            junctions[origins], junctions[paths.junctions[ends[places]]]
+        ):
+            shares = by_junction[hubs[places[pairs]], origins[pairs]]
+            yield out_of[places[pairs]], network.first_link + links, shares
+
+    def _by_site(self, coming: Floats, going: Floats) -> tuple[Floats, Floats]:
+        """Amounts on the edges into and out of each exchange with no site, summed by the site at
+        their other end."""
+        shape = self._hubs[-1] + 1, len(self._paths.uplinks)
+        tails, heads, into, out_of = self._tails, self._heads, self._into, self._out_of
+        return (
+            _sums(shape, self._hubs[heads[into]], self._sites[tails[into]], coming[into]),
+            _sums(shape, self._hubs[tails[out_of]], self._sites[heads[out_of]], going[out_of]),
+        )
+
+    def _by_junction(self, by_site: Floats) -> Floats:
+        paths, hubs = self._paths, np.arange(len(by_site))
+        return _sums((len(hubs), len(paths.toward)), hubs[:, None], paths.junctions, by_site)
 
     def _add(self, links: Floats, starts: Indices, ends: Indices, amounts: Floats) -> None:
         for pairs, crossed in self._paths.steps(starts, ends):
             links += np.bincount(crossed, amounts[pairs], len(links))
 
     def _add_all_to_all(self, links: Floats, sent: Floats, shares: Floats) -> float:
-        """Every site sends by the same shares. Return how much of it leaves its site."""
-        paths, leaving = self._paths, sent * (shares.sum() - shares)
+        """At each exchange, every site sends by the same shares. Return what leaves its site."""
+        paths, leaving = self._paths, (sent * (shares.sum(1, keepdims=True) - shares)).sum(0)
+        coming = ((sent.sum(1, keepdims=True) - sent) * shares).sum(0)
         leaves = np.flatnonzero(paths.uplinks >= 0)
         links[paths.uplinks[leaves]] += leaving[leaves]
-        links[paths.uplinks[leaves] ^ 1] += ((sent.sum() - sent) * shares)[leaves]
-        between = np.outer(np.bincount(paths.junctions, sent), np.bincount(paths.junctions, shares))
+        links[paths.uplinks[leaves] ^ 1] += coming[leaves]
+        between = self._by_junction(sent).T @ self._by_junction(shares)
         junctions, (starts, ends) = np.flatnonzero(paths.uplinks < 0), between.nonzero()
-        self._add(links, junctions[starts], junctions[ends], between[starts, ends].astype(float))
+        self._add(links, junctions[starts], junctions[ends], between[starts, ends])
         return float(leaving.sum())
+
+
+def _sums(shape: tuple[int, int], rows: Indices, columns: Indices, values: Floats) -> Floats:
+    cells = (rows * shape[1] + columns).ravel()
+    return np.asarray(np.bincount(cells, values.ravel(), shape[0] * shape[1]), float).reshape(shape)
 
 
 @lru_cache(maxsize=4)
