@@ -77,7 +77,8 @@ def _ours(linked: bool, seconds: float, seed: int) -> tuple[float, float]:
     """Million hops a CPU-second, and the mean latency (ms)."""
     cluster = Cluster.uniform(4, 2, **LINKS if linked else {})
     flows = [Flow(RATE / WIDTH, f"first_{at}") for at in range(WIDTH)]
-    summary = simulate(pipeline(WIDTH), flows, cluster=cluster, duration=seconds, seed=seed).summary
+    options: dict[str, Any] = {"duration": seconds, "seed": seed, "engine": "compiled"}
+    summary = simulate(pipeline(WIDTH), flows, cluster=cluster, **options).summary
     return summary["hops"] / summary["cpu_s"] / 1e6, 1000 * summary["latency_mean"]
 
 
@@ -106,7 +107,7 @@ def _set_up(hosts: int) -> tuple[float, float]:
 
     def run(count: int) -> None:
         cluster = Cluster.uniform(count, 8, **LINKS)
-        Simulation(pipeline(5 * count), cluster=cluster, duration=1e-4).run()
+        Simulation(pipeline(5 * count), cluster=cluster, duration=1e-4, engine="compiled").run()
 
     run(1)
     start = time.process_time()

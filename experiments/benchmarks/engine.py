@@ -20,6 +20,8 @@ from tupleflow.models.topologies import layered
 from tupleflow.models.workload import Sources
 from tupleflow.sim.simulation import simulate
 
+_on_tuples = partial(simulate, engine="compiled")
+
 RATE, BUFFER = 450, 32
 # Width, depth and fan-out, and the simulated seconds that take about two million hops.
 SHAPES = {"one": (1, 1, 0, 4000), "city": (5, 5, 2, 120), "metro": (100, 10, 3, 3)}
@@ -43,7 +45,7 @@ def _speeds(
 ) -> Iterator[Row]:
     def ours(**changes: Any) -> float:
         options = {"buffer": BUFFER, "overflow": "drop", "seed": seed, **changes}
-        summary = simulate(network, Sources(RATE), duration=seconds, **options).summary
+        summary = _on_tuples(network, Sources(RATE), duration=seconds, **options).summary
         return float(summary["hops"] / summary["cpu_s"] / 1e6)
 
     nodes = len(network.nodes)
@@ -89,9 +91,9 @@ def _memory(scale: float, seed: int) -> Iterator[Row]:
 
 def _cost(width: int, seconds: float, **settings: Any) -> tuple[float, float]:
     """CPU seconds from building the network to the summary, and the process's peak memory."""
-    simulate(layered(2, 2, 2), Sources(RATE), duration=0.01)
+    _on_tuples(layered(2, 2, 2), Sources(RATE), duration=0.01)
     start = time.process_time()
-    simulate(layered(width, 10, 3), Sources(RATE), duration=seconds, **settings)
+    _on_tuples(layered(width, 10, 3), Sources(RATE), duration=seconds, **settings)
     return time.process_time() - start, peak_megabytes()
 
 
@@ -110,5 +112,5 @@ def _outage(rate: int, down: float, seed: int) -> tuple[float, float]:
     job = Job().source("in", rate=rate).log("topic", partitions=24)
     job = job.map("work", parallelism=24, capacity=rate / 12).sink("out")
     failures = [{"target": "work", "at": 5, "down": down}]
-    summary = simulate(job, failures=failures, duration=1300, seed=seed).summary
+    summary = _on_tuples(job, failures=failures, duration=1300, seed=seed).summary
     return summary["cpu_s"], peak_megabytes()
