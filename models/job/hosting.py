@@ -94,12 +94,17 @@ class Hosting:
         }
 
     def _seated(self, running: Mapping[str, str], pinned: Mapping[str, Host]) -> Placement:
-        placement = Placement([])
+        placement, known = Placement([]), dict[str, Host]()
         for group in self._groups.values():
+            hosts = {}
             for subtask in group.subtasks:
-                name = running.get(subtask)
-                if host := self._host(name, group.name) if name else pinned.get(subtask):
-                    placement.put(group, subtask, host, subtask in pinned)
+                if name := running.get(subtask):
+                    if name not in known:
+                        known[name] = self._host(name, group.name)
+                    hosts[subtask] = known[name]
+                elif subtask in pinned:
+                    hosts[subtask] = pinned[subtask]
+            placement.put_all(group, hosts, pinned)
         return placement
 
     def _stand_in(self, labels: Sequence[str], hosts: Sequence[Host]) -> None:

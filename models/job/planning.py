@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 from tupleflow.models.errors import InputError
 from tupleflow.models.job.job import Job
 from tupleflow.models.job.sampling import LEAST_RATIO
-from tupleflow.models.job.window_rates import Firing
+from tupleflow.models.job.window_rates import Firing, WindowModel
 from tupleflow.models.network.network import Network
 from tupleflow.models.network.route import Route
 from tupleflow.models.network.stations import MOST_RATIO
@@ -18,6 +18,7 @@ from tupleflow.models.operators.windows.reduce import Merge
 from tupleflow.models.workload import Flow
 
 _MARGIN = 1.5  # for chance, on the time that a backlog takes to clear
+_firing = lru_cache(maxsize=16)(WindowModel.firing)  # Each rescale asks again.
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def planned_job(
 
 @lru_cache(maxsize=4)  # Replications share the network, and with it its layout and its routes.
 def _planned(job: Job, network: Network, offered: tuple[float, ...]) -> PlannedJob:
-    nodes = list(network.nodes)
+    ratios: dict[str, float] = {}
     taken: dict[str, float] = {}
     emitted: dict[str, float] = {}
     fills: dict[str, float] = {}
@@ -76,16 +77,15 @@ def _planned(job: Job, network: Network, offered: tuple[float, ...]) -> PlannedJ
         fills[name] = max((fills[sender] for sender in operator.inputs), default=0.0)
         if model is not None and rate:
             if isinstance(operator, Merge):
-                first = model.firing(taken[operator.inputs[0]])
+                first = _firing(model, taken[operator.inputs[0]])
                 firing = Firing(first.groups, first.every, 0.0)
             else:
-                firing = model.firing(rate, operator.parallelism if operator.splits_state else 1)
+                firing = _firing(model, rate, operator.parallelism if operator.splits_state else 1)
             firings[name], fills[name] = firing, fills[name] + firing.fill
             ratio = min(max(firing.groups * model.rows / rate, LEAST_RATIO), MOST_RATIO)
-            for at in subtasks:
-                nodes[at] = replace(nodes[at], ratio=ratio)
+            ratios[name] = ratio
         emitted[name] = rate * ratio
-    network = replace(network, nodes=nodes) if firings else network
+    network = network.with_ratios(ratios) if ratios else network
     if loading:  # The stream waits for the table, and then needs time to clear that backlog.
         rates = Route(entering).rates(network).items()
         ror = max((rate * network.work[at] / network.capacity[at] for at, rate in rates), default=0)

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable
 from operator import attrgetter
 from typing import Any
 
-from tupleflow.models.network.stations import S, copier
+from tupleflow.models.network.stations import S, copied
 
 
 class Stock:
@@ -20,7 +20,6 @@ class Stock:
         known = (
             dict(zip(map(attrgetter(*fields), made), made, strict=True)) if before == model else {}
         )
-        copy = copier(model, *fields)
-        made = [known.get(row) or copy(*row) for row in rows]
+        made = [known.get(row) or copied(model, fields, row) for row in rows]
         self._last[role] = model, made
         return made

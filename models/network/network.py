@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import compress
+from operator import ne
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +27,7 @@ from tupleflow.models.network.stations import (
     Resource,
     S,
     Station,
+    copied,
     settable,
 )
 from tupleflow.models.network.trace_field import with_trace_updated
@@ -34,6 +37,7 @@ if TYPE_CHECKING:
 
 MOST_COUNTED_PAIRS = 4_000_000
 _AMOUNTS = ("capacity", "buffer", "rate", "trace", "tuples", "retention_tuples")
+_SHAPE = ("index", "tails", "heads", "ends", "sources", "order", "operators")
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +115,17 @@ class Network:
                 trace = getattr(stations[at], "trace", None)
                 stations[at] = replace(stations[at], **with_trace_updated(trace, values))
         return replace(self, nodes=stations[: len(self.nodes)], edges=stations[len(self.nodes) :])
+
+    def with_ratios(self, ratios: Mapping[str, float]) -> "Network":
+        """Give the subtasks of these operators other ratios, which must be sound."""
+        nodes = list(self.nodes)
+        for name, ratio in ratios.items():
+            for at in self.operators[name]:
+                nodes[at] = copied(nodes[at], ["ratio"], [ratio])
+        network = object.__new__(Network)  # Speed trick: its shape is not worked out again.
+        kept = {name: getattr(self, name) for name in (*self.__dataclass_fields__, *_SHAPE)}
+        vars(network).update(kept, nodes=nodes)
+        return network
 
     def check_change(self, name: str, field: str) -> None:
         """Refuse a field that the stations with this name lack, or that would not do as it says."""
@@ -345,8 +360,13 @@ class Network:
             for n, speed, work in zip(self.nodes, *own, strict=False)
         ]  # fmt: skip
         firsts: dict[object, int] = {}
-        alike = np.fromiter(map(firsts.setdefault, timings, range(len(self.nodes))), np.int64)
-        return list(firsts.values()), np.searchsorted(list(firsts.values()), alike)
+        starts = [
+            0,
+            *compress(range(1, len(timings)), map(ne, timings, timings[1:])),
+        ]  # of runs of equal ones
+        alike = [firsts.setdefault(timings[at], at) for at in starts]
+        kinds = np.searchsorted(list(firsts.values()), alike)
+        return list(firsts.values()), kinds.repeat(np.diff([*starts, len(timings)]))
 
     def capacity_with(self, at: int, capacity: float, wait: float) -> float:
         """A node's tuple/s, if it had this capacity on a core of speed 1, and this wait (s)."""

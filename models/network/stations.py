@@ -1,6 +1,6 @@
 """Stations: nodes and edges, and the cores and links that they share on a cluster."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any, TypeVar
@@ -160,18 +160,11 @@ def settable(kind: type[Station]) -> tuple[str, ...]:
     return _SETTABLE[kind]
 
 
-def copier(model: S, *changed: str) -> Callable[..., S]:
-    """A function that copies `model` with other values of the `changed` fields.
-
-    Speed trick: it checks no field, so the values must be sound.
-    """
-    kind = type(model)
-    kept = [(name, getattr(model, name)) for name in kind.__dataclass_fields__]
-
-    def copy(*values: Any) -> S:
-        station = object.__new__(kind)
-        for name, value in (*kept, *zip(changed, values, strict=True)):
-            setattr(station, name, value)
-        return station
-
-    return copy
+def copied(model: S, fields: Sequence[str], values: Sequence[Any]) -> S:
+    """`model` with other values of some fields. Speed trick: nothing is checked."""
+    station = object.__new__(type(model))
+    for name in model.__dataclass_fields__:
+        setattr(station, name, getattr(model, name))
+    for name, value in zip(fields, values, strict=True):
+        setattr(station, name, value)
+    return station

@@ -1,7 +1,7 @@
 """A placement in the making: the subtasks that have a host, and the room that is left."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import heapify, heappop, heapreplace
 
@@ -31,8 +31,8 @@ class Placement:
     def __init__(self, groups: Sequence[Group]) -> None:
         self.groups = groups  # whose free subtasks a placer is to place
         self.hosts: dict[str, str] = {}  # of each subtask
-        self._own: dict[str, Counter[str]] = defaultdict(Counter)  # by the name of a group
-        self._placed: Counter[str] = Counter()
+        self._own: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))  # by group
+        self._placed: dict[str, int] = defaultdict(int)
         self._memory: dict[str, float] = defaultdict(float)
 
     def has_room(self, group: Group, host: Host) -> bool:
@@ -40,12 +40,18 @@ class Placement:
 
     def put(self, group: Group, subtask: str, host: Host, pinned: bool = False) -> None:
         """A subtask that the user has `pinned` does not turn a placer away from its host."""
-        if not self.has_room(group, host):
-            raise self._no_room(group, subtask, [host])
-        self.hosts[subtask] = host.name
-        self._own[group.name][host.name] += 1
-        self._placed[host.name] += not pinned
-        self._memory[host.name] += group.memory
+        self.put_all(group, {subtask: host}, [subtask] if pinned else ())
+
+    def put_all(self, group: Group, hosts: Mapping[str, Host], pinned: Container[str]) -> None:
+        own = self._own[group.name]
+        for subtask, host in hosts.items():
+            unlimited, name = host.slots is host.memory is None, host.name
+            if not (unlimited or self.has_room(group, host)):
+                raise self._no_room(group, subtask, [host])
+            self.hosts[subtask] = name
+            own[name] += 1
+            self._placed[name] += subtask not in pinned
+            self._memory[name] += group.memory
 
     def fill(self, rank: Rank) -> None:
         """Give each free subtask in turn the best host that has room; of equals, the first."""
