@@ -8,3 +8,4 @@ defaults:
 
 workload:
   arrivals: week
+samples: 1008 # one in ten minutes

@@ -1,5 +1,5 @@
 # @package _global_
-# with -m, Table 2 of Dai et al., by arithmetic and by simulation
+# with -m, Table 2 of Dai et al., on amounts and on tuples
 defaults:
   - override /topology: paper12
   - override /workload: flows

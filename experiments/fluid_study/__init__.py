@@ -1,1 +1,1 @@
-"""Hold the fluid engine against the tuple engine, and against a real cluster."""
+"""How far the fluid engine can be trusted."""

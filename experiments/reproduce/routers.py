@@ -25,22 +25,22 @@ def study(sheet: Sheet) -> None:
     sheet.text(
         """`local` and `random` refuse nothing, so their planned ROR can pass 100%. `lbr` is the
         paper's greedy walk, `balanced` takes the cheapest path under a cost that grows with ROR,
-        and `lp` solves for all flows at once and may split them. Rates are by arithmetic
-        (`engine=fluid`), with `routing.max_ror=1`. A hollow marker means that in some of the 10
+        and `lp` solves for all flows at once and may split them. The runs use `engine=fluid`
+        and `routing.max_ror=1`. The mean RORs are of what gets through. A hollow marker means that in some of the 10
         runs a station is at or past its capacity."""
     )
     sheet.heading("The paper's network, with 5 flows of 100 tuple/s", 3)
-    _planned(sheet, "paper12", "0.5,1,1.5,2,3", *SETTING, "seed=range(10)")
+    _on_amounts(sheet, "paper12", "0.5,1,1.5,2,3", *SETTING, "seed=range(10)")
     sheet.heading("Random layered networks, with 40 flows of 20 tuple/s", 3)
     sheet.text("Each has 25 nodes of mixed capacity. Means and intervals are over ten networks.")
-    _planned(sheet, "layered", "0.5,0.75,1,1.5,2", *LAYERED, "routing.max_ror=1", _TEN_NETWORKS)
+    _on_amounts(sheet, "layered", "0.5,0.75,1,1.5,2", *LAYERED, "routing.max_ror=1", _TEN_NETWORKS)
     _overview(sheet)
 
 
-def _planned(sheet: Sheet, name: str, values: str, *setting: str) -> None:
+def _on_amounts(sheet: Sheet, name: str, values: str, *setting: str) -> None:
     for key in ("N", "load"):
         means = against(key, values, *setting, "engine=fluid")
-        show_sweep(sheet, f"{name}_{key}", means, key, (*FIGURES, "max_ror"))
+        show_sweep(sheet, f"{name}_{key}", means, key, (*FIGURES, "planned_max_ror"))
 
 
 def _overview(sheet: Sheet) -> None:

@@ -42,13 +42,13 @@ def test_ten_thousand_nodes_each_get_a_place_of_their_own(shape):
 
 
 def test_a_node_has_the_colour_of_its_ror(ax):
-    figures.plot_network(ax, simulate(line(400, 100, 50, None), Sources(100), engine="fluid"))
+    figures.plot_network(ax, simulate(line(400, 200, 100, None), Sources(100), engine="fluid"))
     key = ax.get_legend()
     entries = zip(key.get_texts(), key.legend_handles, strict=True)
     meaning = {to_rgba(dot.get_markerfacecolor()): text.get_text() for text, dot in entries}
     dots = sorted((dot for dot in ax.lines if dot.get_marker() == "o"), key=lambda d: d.get_xdata())
     found = [meaning[to_rgba(dot.get_markerfacecolor())] for dot in dots]
-    assert found == ["25%", "100%", "over capacity", "no limit"]
+    assert found == ["25%", "50%", "100%", "no limit"]
 
 
 def test_the_operator_graph_shows_parallelism_and_rates(ax):
@@ -92,7 +92,7 @@ def test_the_latency_of_mm1_is_drawn_exponential(ax):
 
 @pytest.mark.parametrize("plot", [figures.plot_latency, figures.plot_latency_over_time])
 def test_a_plot_without_data_says_so(ax, plot):
-    plot(ax, simulate(line(200), Sources(100), engine="fluid"))
+    plot(ax, simulate(line(200, ratio=0), Sources(100), duration=1))
     assert "measured" in texts(ax)[0]
 
 

@@ -85,8 +85,11 @@ def test_a_job_is_drawn_as_operators_too(report):
 @pytest.mark.parametrize(
     ("workload", "settings", "said"),
     [
-        (Flows(), {"engine": "fluid"}, "arithmetic"),
-        (Flows(request_rate=1, holding_time=3), {"engine": "fluid"}, "ROR over time"),
+        (
+            Flows(request_rate=1, holding_time=3),
+            {"engine": "fluid", "duration": 60},
+            "ROR over time",
+        ),
         (Flows(rate=5000), {}, "No tuple was delivered"),
         (Flows(), {"N": 0}, "No tuple was delivered"),
         (Flows(count=1, tuples=1), {"samples": 1}, "makespan"),
