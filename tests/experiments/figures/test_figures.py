@@ -92,7 +92,7 @@ def test_the_latency_of_mm1_is_drawn_exponential(ax):
 
 @pytest.mark.parametrize("plot", [figures.plot_latency, figures.plot_latency_over_time])
 def test_a_plot_without_data_says_so(ax, plot):
-    plot(ax, simulate(line(200, ratio=0), Sources(100), duration=1))
+    plot(ax, simulate(line(200), Sources(1e-6), duration=1))
     assert "measured" in texts(ax)[0]
 
 
