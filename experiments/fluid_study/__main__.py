@@ -46,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--phoebe", type=Path, help="a folder of its recordings, to predict those")
     parser.add_argument("--first-seed", type=int, default=7000)
     parser.add_argument("--jobs", type=int, default=200)
-    parser.add_argument("--hops", type=float, default=8e6, help="of each steady run on tuples")
+    parser.add_argument("--hops", type=float, default=8e6, help="of each run on tuples")
     parser.add_argument("--out", type=Path, help="a new file for a table of the runs")
     given = parser.parse_args(arguments)
     if given.out and given.out.exists():

@@ -44,7 +44,7 @@ def compare(seed: int, hops: float) -> dict[str, Any]:
     row |= {"cluster": case.job.cluster is not None, "window": case.job.has_content}
     row |= {key: case.options[key] for key in ("buffer", "overflow")}
     for engine, name in (("fluid", "fluid"), ("compiled", "tuples")):
-        for figures in (_steady(case, engine, hops), _through_incident(case, engine, hops / 2)):
+        for figures in (_steady(case, engine, hops), _through_incident(case, engine, hops)):
             row |= {f"{figure}_{name}": value for figure, value in figures.items()}
     return row
 

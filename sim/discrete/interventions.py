@@ -74,6 +74,8 @@ def stop(arrays: Arrays, indices: Iterable[int], hold_senders: bool, now: int) -
             arrays.reserve(int(stations["held"][slot]))
             unfold_all(arrays.state, slot)
         control.halt(arrays.state, slot, now)
+        if inbox := int(stations["inbox"][slot]):
+            control.renew_credits(arrays.state, inbox)
 
 
 def empty(arrays: Arrays, indices: Iterable[int], now: int) -> tuple[Rows, Rows, Rows]:

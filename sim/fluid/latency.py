@@ -12,7 +12,7 @@ from tupleflow.models.hashing import mix
 from tupleflow.models.jit import Rows, inlined, outlined
 from tupleflow.models.ticks import SECOND
 from tupleflow.sim.fluid.state import QUANTILES, FluidState
-from tupleflow.sim.fluid.windows import last_record, spread
+from tupleflow.sim.fluid.windows import last_record, load_of, spread
 from tupleflow.sim.metrics.sampling import bucket_of
 
 _DRAWS, _FEWEST, _MOST = 400_000, 24, 512  # in a run, and in a step
@@ -101,7 +101,7 @@ def _trace(state: FluidState, at: int) -> float:
             total += scale * max(queue.slowest - queue.wait_last, 0.0)
             total += window.delay + max(queue.lateness, 0.0)
             chances = _chance(draw, hop + 2), _chance(draw, hop + 3)
-            idle, place = last_record(window, state.control[0].load, *chances)
+            idle, place = last_record(window, load_of(state, queue), *chances)
             total += idle + place * window.every * busiest
             scale = busiest = 0.0
         if at < len(state.flows) or queue.offered == 0:

@@ -36,6 +36,7 @@ from tupleflow.sim.metrics.counters import (
 
 _INSTANT = 1e-6  # s
 _GROWTH = 0.25  # Events that are closer than this share of the time since a change share a step.
+_SOLUTIONS = 3  # at most, where drops and the ratios of windows depend on each other
 _WORK = 3_000_000  # queues times steps. Then Python shows progress and sees Ctrl-C.
 _PROBES_APART = 1.55  # The idle share of the busiest station shrinks by this from one to the next.
 
@@ -51,14 +52,15 @@ def advance(state: FluidState, until: float) -> int:
             change = min(change, control.paused_until)
         if control.mixes:
             mix(state)
-        if len(state.windows) > 1:
-            set_ratios(state)
         end = min(change, until) if until > now else change
         least = min(max(_GROWTH * (now - changed), _INSTANT), end - now)
-        solve(state, least)
-        event, top = _next_event(state), top_ror(state)
-        if len(state.windows) > 1:
-            follow_bursts(state)
+        for _ in range(_SOLUTIONS):
+            set_ratios(state)
+            solve(state, least)
+            top = top_ror(state)
+            if len(state.windows) == 1 or not follow_bursts(state):
+                break
+        event = _next_event(state)
         control.top = min(top, CALM)
         control.steady_until = change if event == math.inf and _is_calm(state) else now
         if top > control.doubt_from:

@@ -32,6 +32,7 @@ QUEUE = _record(
         "offered admitted served emitted "  # in this step
         "spilled "  # what was dropped on the way here, for want of bandwidth
         "period duty "  # of its input, if that is all results of windows
+        "thinned "  # the share of its input that was dropped on the way
         "lateness "  # by how much a watermark comes later than a tuple would
         "service cpu wait "  # seconds of its time, of a core, and off the core, for one service
         "ratio services "  # tuples emitted and services, for one that comes in

@@ -5,19 +5,24 @@ import math
 from tupleflow.models.jit import Record, Rows, inlined
 from tupleflow.sim.fluid.state import CURVE_MIDDLE, CURVE_POINTS, CURVE_STEPS, FluidState
 
+_SLIGHT = 1e-3
+
 
 @inlined
 def set_ratios(state: FluidState) -> None:
     """A window emits a result for each key, so its ratio falls as the load rises."""
-    load = state.control[0].load
-    factor, window = 1.0, 0
     for queue in state.queues[len(state.flows) :]:
         if queue.window != 0 and state.windows[queue.window].length > 0:
-            if queue.window != window:
-                window = queue.window
-                factor = math.exp(_keys_at(state.windows[window].curve, load)) / load
-            queue.ratio = queue.planned_ratio * factor
+            load = load_of(state, queue)
+            keys = math.exp(_keys_at(state.windows[queue.window].curve, load))
+            queue.ratio = queue.planned_ratio * keys / load
             queue.services = 1 + queue.ratio
+
+
+@inlined
+def load_of(state: FluidState, queue: Record) -> float:
+    """The records in a window over the planned ones. Those that are only delayed still count."""
+    return float(state.control[0].load * max(1 - queue.thinned, 1e-6))
 
 
 @inlined
@@ -47,22 +52,28 @@ def last_record(window: Record, load: float, chance: float, other: float) -> tup
 
 
 @inlined
-def follow_bursts(state: FluidState) -> None:
-    """Set each queue's `period` and `duty`, and its `lateness` by the last step's waits."""
-    queues = state.queues
+def follow_bursts(state: FluidState) -> bool:
+    """Set each queue's `period`, `duty`, `thinned` and `lateness`. Return whether the rates that
+    these were taken from must be solved again."""
+    queues, stale = state.queues, False
     for queue in queues[len(state.flows) :]:
-        period, duty, lateness = math.inf, 0.0, 0.0
+        period, duty, lateness, whole = math.inf, 0.0, 0.0, queue.spilled
         arcs = state.arcs[queue.first_in : queue.end_in]
         for arc in arcs:
             tail = queues[arc.tail]
             if arc.rate > 0:
                 every = state.windows[tail.window].every if tail.window != 0 else tail.period
                 period, duty = min(period, every), max(duty, spread(tail))
-                lateness += (
-                    arc.rate / queue.offered * (tail.lateness + _slowest_of(len(arcs), tail))
-                )
+                later = tail.lateness + _slowest_of(len(arcs), tail)
+                lateness += arc.rate / queue.offered * later
+                whole += arc.rate / max(1 - tail.thinned, 1e-6)
+        stale |= queue.drops and abs(duty - queue.duty) > _SLIGHT
         queue.period, queue.duty = period if period < math.inf else 0.0, duty
         queue.lateness = lateness
+        if queue.admitted > 0:
+            before, queue.thinned = queue.thinned, 1 - queue.admitted / whole
+            stale |= abs(queue.thinned - before) > _SLIGHT
+    return stale
 
 
 @inlined

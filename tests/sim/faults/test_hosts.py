@@ -163,3 +163,13 @@ def test_a_job_recovers_on_fuller_hosts_while_one_stays_down(delivery, seed):
     # A rollback leaves 10 s to redo and 2 s of standstill, with 100 tuple/s to spare.
     expected = 12 * 700 / 100 if delivery == "exactly_once" else 0
     assert result.summary["catch_up"] == approx(expected, rel=0.2, abs=2)
+
+
+def test_a_subtask_that_is_down_takes_no_more_than_can_be_on_the_link():
+    job = (
+        Job().source("in", rate=1000, hosts=["host_0"]).sink("out", capacity=2000, hosts=["host_1"])
+    )
+    options = {"failures": [{"target": "out", "at": 1, "down": 2}], "overflow": "drop"}
+    cluster = Cluster.uniform(2, 1, latency=0.001)
+    summary = simulate(job, cluster=cluster, duration=4, **options).summary
+    assert summary["dropped"] == pytest.approx(2000, rel=0.1)

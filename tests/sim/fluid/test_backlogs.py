@@ -164,6 +164,13 @@ def test_a_windows_results_follow_its_keys_and_not_the_rate():
     )
 
 
+def test_a_window_fires_for_all_its_keys_though_most_records_are_dropped():
+    job = Job().source("in", rate=M).map("parse", capacity=M / 10, overflow="drop")
+    job = job.reduce("sums", window=10, keys={"count": 500})
+    summary = fluid(job, duration=1000, warmup=0).summary
+    assert summary["throughput"] == pytest.approx(50, rel=1e-3)
+
+
 def test_a_process_steers_it_and_a_rescale_keeps_the_backlog():
     job = Job().source("in", rate=M).map("work", capacity=M / 2, buffer=10**9).sink("out")
     seen = []
