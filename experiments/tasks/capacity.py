@@ -7,7 +7,7 @@ from tupleflow.experiments.analysis.units import formatted
 from tupleflow.experiments.runs.run import Run
 from tupleflow.experiments.tasks.bracket import Bracket
 from tupleflow.experiments.tasks.load_tester import RUNS, LoadTester, has_content
-from tupleflow.experiments.tasks.loads import Loads
+from tupleflow.experiments.tasks.loads import Loads, cores_a_tuple
 from tupleflow.experiments.tasks.peaks import peaks_of
 from tupleflow.experiments.tasks.stages import PEAK_ALONE, Stage, stages_of
 from tupleflow.experiments.tasks.target import Target, private_cores
@@ -120,6 +120,11 @@ def _rate(run: Run, load: float) -> float:
     return endless or offer.tuples / offer.expected
 
 
+def _cores(run: Run, load: float) -> float:
+    loads = Loads.of(run.scenario(load=load, engine="compiled"))
+    return float(loads.work @ cores_a_tuple(loads.network))
+
+
 def _engines(run: Run, first: Stage, binding: Stage) -> str:
     if binding.engine == "fluid":
         is_auto = bool(run.config["engine"] == "auto")
@@ -168,7 +173,8 @@ def _answer(
         )
         result = whole or result
         if cores is not None:
-            result.summary["cores_needed"] = cores * load / low
+            at_peaks = (_cores(each, load) for each in peaks)
+            result.summary["cores_needed"] = max(at_peaks, default=cores * load / low)
             verdict += private_cores(result.summary)
         notes.append(f"The figures and tables are of a sustained run at load {low:.4g}.")
         notes += [PEAK_ALONE] * bool(peaks and not (whole or stage.is_whole))

@@ -9,16 +9,16 @@ from tupleflow.experiments.runs.run import Run, network_of
 from tupleflow.experiments.tasks.peaks import steady
 from tupleflow.experiments.tasks.target import Target
 from tupleflow.experiments.tasks.trials import Trial
-from tupleflow.sim.metrics.run_length import TO_START
+from tupleflow.sim.metrics.run_length import TO_DECIDE
 
 if TYPE_CHECKING:
     from tupleflow.models.job import Job
 
 PEAK_ALONE = "The whole load would take too long on tuples, so the figures are those of its peak."
 
-# Plain hops of one run on tuples.
-_QUICK = 6e6  # up to which the fluid engine, with its probes, would save no time
-_AFFORDABLE = 1e8  # to confirm an answer
+# Of one run on tuples.
+_FEW_HOPS, _QUICK = 6e6, 3e7  # hops and their cost, up to which an estimate saves too little time
+_AFFORDABLE = 1e8  # the cost at which it can confirm an answer
 _NEEDED = 3  # runs on tuples, for what one on the fluid engine tells
 
 
@@ -51,23 +51,27 @@ def stages_of(
     if (asked := run.config["engine"]) == "fluid":
         return wanted
 
-    def cost(stage: Stage) -> float:
-        return _on(stage, "compiled").trial(job, **changes).whole_cost
+    def on_tuples(stage: Stage) -> Trial:
+        return _on(stage, "compiled").trial(job, **changes)
 
     if asked != "auto" or _needs_tuples(run):
-        if peaks and not run.config["failures"] and cost(whole) > TO_START:
+        fails_once = len(steady(run).config["failures"]) < len(run.config["failures"] or ())
+        peaks_suffice = peaks and not fails_once and at_peak is target
+        if peaks_suffice and on_tuples(whole).whole_cost > TO_DECIDE:
             wanted.pop()
         return [_on(stage, "compiled" if asked == "auto" else asked) for stage in wanted]
     first, confirming = [], []
     for stage in wanted:
-        hops, fluid = cost(stage), _on(stage, "fluid")
-        if hops <= _QUICK or _NEEDED * hops <= fluid.trial(job, **changes).whole_cost:
+        trial, fluid = on_tuples(stage), _on(stage, "fluid")
+        cost = trial.whole_cost
+        small = trial.hops <= _FEW_HOPS and cost <= _QUICK
+        if small or _NEEDED * cost <= fluid.trial(job, **changes).whole_cost:
             first.append(_on(stage, "compiled"))
             continue
         first.append(fluid)
-        if hops > _AFFORDABLE and not peaks:
-            hops = cost(stage := Stage(steady(run), at_peak, False, False))
-        if hops <= _AFFORDABLE:
+        if cost > _AFFORDABLE and not peaks:
+            cost = on_tuples(stage := Stage(steady(run), at_peak, False, False)).whole_cost
+        if cost <= _AFFORDABLE:
             confirming.append(replace(_on(stage, "compiled"), confirms=True))
     return sorted(first + confirming, key=lambda each: bool(peaks) and each.is_whole)
 

@@ -34,6 +34,7 @@ class Trial:
     durations: list[float | None]  # each four times the one before; None is to the end
     costs: list[float]  # of a run of each
     whole_cost: float  # of a run that shows the whole model, which the first may be too short for
+    hops: float  # that the tuples make in such a run
     delivers: bool  # by arithmetic
     by_chance: bool  # one run may pass where the next does not, however long they are
     repeats_exactly: bool  # other random numbers would change nothing
@@ -70,7 +71,16 @@ class Trial:
         exact = fluid and not random
         by_chance = (once or bool(offer.request_rate)) and not exact
         return cls(
-            run, job, changes, durations, costs, whole_cost, loads.delivers, by_chance, exact
+            run,
+            job,
+            changes,
+            durations,
+            costs,
+            whole_cost,
+            hops * max(seconds, needed),
+            loads.delivers,
+            by_chance,
+            exact,
         )
 
     def simulate(self, effort: int, replication: int, progress: Progress) -> Result:

@@ -29,7 +29,8 @@ def verdict(summary: Mapping[str, Any], judged: Judgement, n: float) -> str:
         return _NONE_ACCEPTED
     parts = [_outcome(summary, judged), *_peak(judged)]
     if (cores := summary.get("cores_needed", 0)) > 1 and "cores_used" not in summary:
-        parts.append(f"It needs {digits(cores)} cores, and here each subtask has one to itself.")
+        needed = f"{digits(cores)} cores" + " on average" * bool(judged.peak and judged.peak.varies)
+        parts.append(f"It needs {needed}, and here each subtask has one to itself.")
     gain = summary["throughput"] / (summary["input_rate"] or math.inf)
     if (n < 1 and gain * _COMPOUNDED < n) or (n > 1 and gain > _COMPOUNDED * n):
         parts.append(

@@ -66,7 +66,8 @@ def _answer(sizer: Sizer, sizes: Sizes, hosts: str = "") -> Result:
     result, listed, stage = found.result, needs.listed(sizes), found.stage
     limited = [name for name in needs.fixed if needs.demand[name]]
     notes = [f"The parallelism of {', '.join(limited)} cannot be changed."] if limited else []
-    on_tuples = [x for x in found.passed if x.stage.engine != "fluid" and x.sure]
+    on_tuples = [each for each in found.passed if each.stage.engine != "fluid"]
+    confirmed = on_tuples and not found.missed and all(each.sure for each in on_tuples)
     if found.missed:
         sought, tried = ("number of hosts", f"{hosts} and ") if hosts else ("parallelism", "")
         when = " at the peak of the load" * bool(tester.peaks and not stage.is_whole)
@@ -91,7 +92,7 @@ def _answer(sizer: Sizer, sizes: Sizes, hosts: str = "") -> Result:
         "parallelism": None if found.missed else parallelism,
         "subtasks": None if found.missed else sum(parallelism.values()),
         "searched_on": tester.engine,
-        "confirmed_on": on_tuples[-1].stage.engine if on_tuples and not found.missed else None,
+        "confirmed_on": on_tuples[-1].stage.engine if confirmed else None,
         "notes": [*notes, *dict.fromkeys(sizer.notes), *result.summary["notes"]],
     }
     return result
@@ -99,25 +100,32 @@ def _answer(sizer: Sizer, sizes: Sizes, hosts: str = "") -> Result:
 
 def _evidence(passed: Sequence[Passed], tester: Tester) -> str:
     """Which engine searched, and what the runs on tuples show of the hardest load that they met."""
-    at_peak, on_tuples = bool(tester.peaks), [x for x in passed if x.stage.engine != "fluid"]
+    on_tuples = [each for each in passed if each.stage.engine != "fluid"]
     if not on_tuples:
         dear = " Runs on tuples would take too long." * (tester.run.config["engine"] == "auto")
-        p99 = max(each.result.summary["latency_p99"] or 0 for each in passed)
-        tail = f", with a p99 of {formatted('latency', p99)}" if p99 else ""
-        return f"{ESTIMATE.removesuffix('.')}{tail}.{dear}"
-    worst = max(on_tuples, key=lambda x: (x.sure, x.result.summary["latency_p99"] or 0))
-    summary, runs = worst.result.summary, f"{worst.runs} runs" if worst.runs > 1 else "a run"
+        return f"{ESTIMATE.removesuffix('.')}{_with_p99(max(passed, key=_p99))}.{dear}"
+    worst = max(on_tuples, key=lambda each: (not each.sure, _p99(each)))
+    runs = f"{worst.runs} runs" if worst.runs > 1 else "a run"
     if not worst.stage.is_whole:
-        rate = "at the peak's rate" if at_peak else "with no single failure"
-        runs += f" of {formatted('duration', summary['duration'])} {rate}"
-    p99 = summary["latency_p99"]
-    tail = f", with a p99 of {formatted('latency', p99)}" if p99 else ""
-    tail += " in the worst" * bool(p99 and worst.runs > 1)
+        rate = "at the peak's rate" if tester.peaks else "at that load"
+        runs += f" of {formatted('duration', worst.result.summary['duration'])} {rate}"
+    runs += _with_p99(worst)
     if tester.engine != "fluid":
-        return f"It was found on tuples, and confirmed by {runs}{tail}."
-    if worst.sure:
-        return f"It was found on the fluid engine, and confirmed on tuples by {runs}{tail}."
-    return (
-        f"It was found on the fluid engine. On tuples, {runs} showed no overload{tail}, "
-        "but that is too short to be sure."
-    )
+        words = f"It was found on tuples, and confirmed by {runs}."
+    elif worst.sure:
+        words = f"It was found on the fluid engine, and confirmed on tuples by {runs}."
+    else:
+        words = f"It was found on the fluid engine. Tuples neither confirm nor refute it in {runs}."
+    whole_load = [each for each in passed if each.stage.is_whole]
+    if whole_load and all(each.stage.engine == "fluid" for each in whole_load):
+        words += f" The whole run is the fluid engine's estimate{_with_p99(whole_load[0])}."
+    return words
+
+
+def _p99(passed: Passed) -> float:
+    return float(passed.result.summary["latency_p99"] or 0)
+
+
+def _with_p99(passed: Passed) -> str:
+    worst = " in the worst" * (passed.runs > 1 and passed.stage.engine != "fluid")
+    return f", with a p99 of {formatted('latency', p99)}{worst}" if (p99 := _p99(passed)) else ""

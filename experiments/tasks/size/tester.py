@@ -14,7 +14,7 @@ from tupleflow.sim.output.result import Result
 
 TRIALS = 3  # independent runs, all of which must meet the target
 _UNSURE = ("undecided", "not_recovered")
-_TO_CONFIRM = 3e7  # plain hops, past which the fluid engine is confirmed by one run, of one length
+_TO_CONFIRM = 3e7  # plain hops, past which an answer is checked by one run, of one length
 _HEADROOM = 0.02  # for the fluid engine's error in what shared cores and links can carry
 
 
@@ -97,7 +97,8 @@ class Tester:
         last, count = len(trial.durations) - 1, 1 if trial.repeats_exactly else TRIALS
         if stage.confirms:
             last = most_effort = sum(cost <= _TO_CONFIRM for cost in trial.costs[1:])
-            count = TRIALS if trial.costs[0] <= _TO_CONFIRM else 1
+        if (stage.confirms or (self.peaks and stage.is_whole)) and trial.costs[0] > _TO_CONFIRM:
+            count = 1
         target = replace(stage.target, headroom=self.headroom * (stage.engine == "fluid"))
         for number in range(count):
             replication = self.run.replication * TRIALS + number
