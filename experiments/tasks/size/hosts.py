@@ -15,6 +15,7 @@ from tupleflow.models.placement.placement import NoRoomError
 from tupleflow.sim.output.numbers import digits
 
 _IN_TURN = 6  # counts above the lower bound that are all tried, before the steps grow
+_PATIENCE = 1.5e8  # plain hops, after which a search on the fluid engine doubles the count
 
 
 class HostSearch:
@@ -48,7 +49,9 @@ class HostSearch:
         while not self._suffice(hosts):
             if self._needs.overloaded() or self._is_futile(hosts, least):
                 return hosts, self._firsts[hosts]
-            low, hosts = hosts + 1, min(hosts + max(2 * (hosts - least) // _IN_TURN, 1), MOST_HOSTS)
+            dear = self._tester.engine == "fluid" and self._tester.spent > _PATIENCE
+            step = hosts if dear else max(2 * (hosts - least) // _IN_TURN, 1)
+            low, hosts = hosts + 1, min(hosts + step, MOST_HOSTS)
         hosts = bisect_left(range(hosts), True, low, key=self._suffice)
         while fewer := [n for n in (hosts - 2, hosts - 1) if n >= least and self._suffice(n)]:
             hosts = fewer[0]

@@ -51,8 +51,8 @@ class Tester:
 
     @property
     def engine(self) -> str:
-        """That of the search, once it has begun."""
-        return self._searching[0].engine
+        """That of the search, or else "" if nothing has been run yet."""
+        return self._searching[0].engine if self._searching else ""
 
     def test(self, job: Job, most_effort: float, before: Finding | None) -> Finding:
         """An undecided run is made longer, up to this effort."""

@@ -53,3 +53,9 @@ def test_a_light_recording_predicts_the_others(shared_data, light):
             assert ours.bottleneck == real.bottleneck
             if real.busy[real.bottleneck] < 0.5:
                 assert ours.latency == pytest.approx(real.latency, rel=0.35)
+
+
+def test_a_size_that_hot_keys_leave_alone_is_told_once():
+    verdict = tupleflow.run(*FLUID, "task=size").summary["verdict"]
+    assert verdict.count("The least parallelism") == 1
+    assert "whether the skew in count" in verdict

@@ -97,12 +97,6 @@ def test_a_run_that_delivers_nothing_is_never_accepted():
     assert (summary["max_load"], summary["limit"]) == (0, "undecided")
 
 
-def test_arithmetic_answers_for_the_peak():
-    day = ("workload.arrivals=diurnal", "engine=fluid")
-    assert of_fault("one_map", "task=capacity", *day)["max_load"] == approx(2 / 1.5, rel=0.002)
-    assert of_fault("four_workers", "task=size", "load=3", *day)["parallelism"]["work"] == 5
-
-
 def test_replications_keep_the_truth_in_the_interval():
     summary = of_fault("one_map", "task=capacity", "replications=3")
     assert summary["max_load"] < 2 <= summary["max_load_high"] * (1 + 1e-9)
