@@ -15,8 +15,8 @@ from tupleflow.models.job.expansion import Estimate, check_size, joined, subtask
 from tupleflow.models.job.files import FORMAT, read_yaml, write_yaml
 from tupleflow.models.job.hosting import Hosting, Running
 from tupleflow.models.job.stock import Stock
-from tupleflow.models.network.network import Network, identifiers, keys_of
-from tupleflow.models.network.stations import MOST_SECONDS, Node
+from tupleflow.models.network.network import Network, identifiers
+from tupleflow.models.network.stations import MOST_SECONDS, Node, keys_of
 from tupleflow.models.network.trace_field import with_trace_updated
 from tupleflow.models.operators import KINDS, make_operator
 from tupleflow.models.operators.base import Operator

@@ -5,8 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import compress
-from operator import ne
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,8 +26,10 @@ from tupleflow.models.network.stations import (
     S,
     Station,
     copied,
+    keys_of,
     settable,
 )
+from tupleflow.models.network.timings import distinct_timings
 from tupleflow.models.network.trace_field import with_trace_updated
 
 if TYPE_CHECKING:
@@ -349,24 +349,9 @@ class Network:
 
     @cached_property
     def _timings(self) -> tuple[list[int], NDArray[np.int64]]:
-        """The first node with each timing, and which of those each node has."""
         speeds = [*(host.core_speed for host in (self.cluster.hosts if self.cluster else ())), 1.0]
-        own = np.take(speeds, self.hosted).tolist(), self.service_work.tolist()
-        timings = [
-            (
-                speed, work, n.capacity, n.service, n.service_cv, n.wait, n.concurrency, n.ordered,
-                n.buffer, n.overflow, n.retention, n.retention_tuples, n.exchange is None,
-            )
-            for n, speed, work in zip(self.nodes, *own, strict=False)
-        ]  # fmt: skip
-        firsts: dict[object, int] = {}
-        starts = [
-            0,
-            *compress(range(1, len(timings)), map(ne, timings, timings[1:])),
-        ]  # of runs of equal ones
-        alike = [firsts.setdefault(timings[at], at) for at in starts]
-        kinds = np.searchsorted(list(firsts.values()), alike)
-        return list(firsts.values()), kinds.repeat(np.diff([*starts, len(timings)]))
+        works = self.service_work[: len(self.nodes)].tolist()
+        return distinct_timings(self.nodes, np.take(speeds, self.hosted).tolist(), works)
 
     def capacity_with(self, at: int, capacity: float, wait: float) -> float:
         """A node's tuple/s, if it had this capacity on a core of speed 1, and this wait (s)."""
@@ -501,20 +486,6 @@ class Network:
         import networkx as nx
 
         return some([tail for tail, *_ in nx.find_cycle(self.to_graph())], 8)
-
-
-def keys_of(stations: Sequence[Node | Edge | Resource]) -> list[str]:
-    """A unique plain identifier for each. That of an edge is made of those of its ends."""
-    names = [station.name for station in stations if isinstance(station, Node)]
-    nodes = dict(zip(names, identifiers(names), strict=True))
-    return identifiers(
-        f"{nodes[each.source]}__{nodes[each.target]}"
-        if isinstance(each, Edge)
-        else nodes[each.name]
-        if isinstance(each, Node)
-        else each.name
-        for each in stations
-    )
 
 
 @lru_cache(maxsize=4)  # Each rescale and each trial size asks again.

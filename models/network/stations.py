@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from tupleflow.models.errors import InputError, number, one_of, whole
+from tupleflow.models.names import identifiers
 from tupleflow.models.network.groupings import GROUPINGS
 from tupleflow.models.network.keys import Keys
 from tupleflow.models.units import amount
@@ -158,6 +159,19 @@ _SETTABLE: dict[type[Station], tuple[str, ...]] = {
 def settable(kind: type[Station]) -> tuple[str, ...]:
     """The fields of a node or an edge that a file or `+set` can give."""
     return _SETTABLE[kind]
+
+
+def keys_of(stations: Sequence[Node | Edge | Resource]) -> list[str]:
+    """A unique plain identifier for each. That of an edge is made of those of its ends."""
+    names = [station.name for station in stations if isinstance(station, Node)]
+    nodes = dict(zip(names, identifiers(names), strict=True))
+
+    def stem(station: Node | Edge | Resource) -> str:
+        if isinstance(station, Edge):
+            return f"{nodes[station.source]}__{nodes[station.target]}"
+        return nodes[station.name] if isinstance(station, Node) else station.name
+
+    return identifiers(map(stem, stations))
 
 
 def copied(model: S, fields: Sequence[str], values: Sequence[Any]) -> S:

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tupleflow.models.jit import Rows, compiled_bare
+from tupleflow.models.network.network import Network
 from tupleflow.models.ticks import SECOND
 from tupleflow.sim.autoscalers.metrics import Metrics, OperatorMetrics
 from tupleflow.sim.metrics.counters import BUSY, DROPPED, ENTERED, HELD, SERVED, STALLED
 from tupleflow.sim.metrics.summary import quantiles
 
 if TYPE_CHECKING:
+    from tupleflow.models.job import Job
     from tupleflow.sim.simulation import Simulation
 
 _SUMS = np.dtype(
@@ -25,27 +27,9 @@ class Meter:
     def __init__(self, simulation: "Simulation", scalable: Collection[str]) -> None:
         self._simulation, self._scalable = simulation, scalable
         network, self._before = simulation.network, simulation.controls.totals()
-        # A group is the subtasks of an operator, or the edges that bring one of its inputs.
-        numbers = {name: at for at, name in enumerate(network.operators)}
-        count, (tails, heads) = len(numbers), network.ends
-        owners = np.fromiter(
-            [numbers[n.exchange.sender if n.exchange else n.operator or ""] for n in network.nodes],
-            np.int64,
-        )
-        subtasks = len(network.nodes) - len(network.exchanges)
-        edges = np.flatnonzero(heads < subtasks)
-        pairs, inputs = np.unique(
-            owners[tails[edges]] * count + owners[heads[edges]], return_inverse=True
-        )
-        stations = np.append(np.arange(subtasks), len(network.nodes) + edges)
-        self._rows = simulation.controls.index.rows[stations]
-        self._groups, self._count = np.append(owners[:subtasks], count + inputs), count + len(pairs)
-        groups = {divmod(pair, count): at for at, pair in enumerate(pairs.tolist(), count)}
         assert simulation.job is not None
-        self._inputs = {
-            name: {sender: groups[numbers[sender], numbers[name]] for sender in operator.inputs}
-            for name, operator in simulation.job.dag.items()
-        }
+        stations, self._groups, self._inputs = _grouped(simulation.job, network)
+        self._rows, self._count = simulation.controls.index.rows[stations], self._groups.max() + 1
 
     def read(self) -> Metrics:
         simulation, before = self._simulation, self._before
@@ -95,6 +79,25 @@ class Meter:
             for node, share in route.entry.items():
                 totals[str(network.nodes[node].operator)] += share * of_flows[flow]
         return totals
+
+
+def _grouped(job: "Job", network: Network) -> tuple[Rows, Rows, dict[str, dict[str, int]]]:
+    """The stations that are read, and the group of each: first come the operators' subtasks, and
+    then the edges that bring an input. The last is the group of each operator's inputs."""
+    numbers = {name: at for at, name in enumerate(network.operators)}
+    names = [n.exchange.sender if n.exchange else n.operator or "" for n in network.nodes]
+    owners, count = np.fromiter(map(numbers.__getitem__, names), np.int64), len(numbers)
+    subtasks, (tails, heads) = len(network.nodes) - len(network.exchanges), network.ends
+    edges = np.flatnonzero(heads < subtasks)
+    ends = owners[tails[edges]] * count + owners[heads[edges]]
+    pairs, pair_of = np.unique(ends, return_inverse=True)
+    groups = {divmod(pair, count): at for at, pair in enumerate(pairs.tolist(), count)}
+    inputs = {
+        name: {sender: groups[numbers[sender], numbers[name]] for sender in operator.inputs}
+        for name, operator in job.dag.items()
+    }
+    stations = np.append(np.arange(subtasks), len(network.nodes) + edges)
+    return stations, np.append(owners[:subtasks], count + pair_of), inputs
 
 
 @compiled_bare

@@ -53,7 +53,7 @@ class Arrays:
         """Put empty queues in place. What has been counted stays."""
         self.layout, state, flows = layout, self.state, len(self.state.flows)
         self._rows, self._unused = index.rows, len(index.stations)
-        queues, resources = layout.queues.copy(), layout.resources.copy()
+        queues, resources = layout.queues, layout.resources
         queues["row"][flows:] = index.rows[queues["station"][flows:]]
         resources["row"] = [self._unused, *index.rows[layout.network.first_host :]]
         corrections = np.ones((len(state.probes), len(queues)), CORRECTION)
@@ -126,7 +126,7 @@ class Arrays:
         uses["arc"] = order.argsort()[uses["arc"]] if len(order) else 0
         _set_ranges(state.resources, "first_use", "end_use", resources, 0)
         queues = np.append(np.fromiter(live, int), np.arange(len(state.flows), len(state.queues)))
-        self.state = state._replace(order=queues, arcs=arcs[order], uses=uses, gains=gains)
+        self.state = state._replace(order=queues, arcs=arcs.take(order), uses=uses, gains=gains)
 
     def _gains(self, routes: dict[int, Route]) -> tuple[Rows, Rows]:
         """The GAINs of these flows, and the tuple/s that they bring to each station."""

@@ -36,7 +36,7 @@ _FIELDS = (
 
 class Layout:
     """The first `first` queues are left for the flows. The first arcs are those that lead to the
-    edges' heads, in the edges' order."""
+    edges' heads, in the edges' order. The engine's state takes `queues` and `resources` over."""
 
     def __init__(
         self,
@@ -113,7 +113,7 @@ class Layout:
         own["arc"], own["amount"], own["crossing"] = edges, bits * crossing, crossing
         resources = 1 + np.append(network.hosted[hosted], links - network.first_host)
         order = resources.argsort(kind="stable")
-        return uses[order], resources[order]
+        return uses.take(order), resources[order]
 
     def _fill(self) -> None:
         network, queues, nodes = self.network, self.queues, len(self.network.nodes)

@@ -18,7 +18,7 @@ def move(old: FluidState, before: Layout, new: FluidState, after: Layout, planne
     for name, nodes in after.network.operators.items():
         givers, takers = before.queue_of[before.network.operators[name]], after.queue_of[nodes]
         alike = givers[np.arange(len(takers)) % len(givers)]
-        new.corrections[:, takers] = old.corrections[:, alike]
+        new.corrections[:, takers] = old.corrections.take(alike, axis=1)
         if old.queues["buffer"][alike[0]] == new.queues["buffer"][takers[0]]:
             new.queues["places"][takers] = old.queues["places"][alike]
         everyone = np.append(givers, on_the_way[name]).astype(int)

@@ -5,7 +5,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from tupleflow.models.network.network import Network, keys_of
+from tupleflow.models.network.network import Network
+from tupleflow.models.network.stations import keys_of
 
 
 class StationIndex:
