@@ -27,6 +27,7 @@ class Judgement:
     doubt: str = ""  # why a longer run could have another outcome
     latencies: dict[str, Interval] = field(default_factory=dict)
     unsettled: float = 0.0  # above 1 if a longer run would give better figures
+    behind: float = 0.0  # s of mean input that waited at the worst, if it followed a varying load
 
     @property
     def decided(self) -> bool:

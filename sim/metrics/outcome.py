@@ -28,7 +28,16 @@ def judge(measured: Measurement, run: Circumstances) -> Judgement:
     if doubt:  # Queues that may be growing give no upper bound.
         latencies = {key: (least, math.inf) for key, (least, _) in latencies.items()}
     bounds = (max(evidence.low, 0.0), float(high))
-    return Judgement(outcome, float(demand), bounds, run.peak, doubt, latencies, unsettled)
+    behind = _behind(measured) if run.follows_load else 0.0
+    return Judgement(outcome, float(demand), bounds, run.peak, doubt, latencies, unsettled, behind)
+
+
+def _behind(measured: Measurement) -> float:
+    """How many seconds of the mean input were seen waiting, beyond the least that ever do."""
+    samples = measured.samples
+    waiting = (samples["offered"] - samples["sent"] + samples["in_flight"])[1:-1]
+    rate = measured.end.offered.sum() / measured.end.time
+    return float(np.ptp(waiting) / rate) if rate and len(waiting) else 0.0
 
 
 def _outcome(measured: Measurement, run: Circumstances, evidence: Evidence) -> tuple[str, str]:

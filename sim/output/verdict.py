@@ -19,6 +19,7 @@ _STATES = {
     "not_recovered": "Has not recovered from a failure",
 }
 _LIMITS = {"cores": "the CPU of {}", "link": "the link {}", "concurrency": "the concurrency of {}"}
+_BEHIND = 5.0  # s of input, which ordinary queues do not hold
 _COMPOUNDED = 4  # N is said to compound if the output is this many times further from the input
 
 
@@ -61,11 +62,13 @@ def named(station: Node | Edge | Resource) -> str:
 
 
 def _peak(judged: Judgement) -> list[str]:
+    gets_by = judged.outcome in ("keeps_up", "loses_tuples")
     if (peak := judged.peak) is None or not peak.demand:
-        return []
+        behind = f"It falls behind at times, by about {seconds(judged.behind)} of its mean input."
+        return [behind] * (gets_by and judged.behind > _BEHIND)
     needs = f"needs {peak.demand:.0%} of {named(peak.station)}"
     behind = peak.demand >= max(1, 1.01 * judged.demand)
-    if behind and judged.outcome in ("keeps_up", "loses_tuples"):
+    if behind and gets_by:
         return [f"It falls behind at the peak of its load, which {needs}."]
     return [f"The peak of its load {needs}."] * peak.varies
 

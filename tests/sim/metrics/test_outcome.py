@@ -209,6 +209,15 @@ def test_an_autoscaler_is_judged_by_the_load_that_it_met(engine, rates, most, ou
     assert ("peak of its load" in summary["verdict"]) == (outcome == "overloaded")
 
 
+def test_an_autoscaler_that_comes_late_is_said_to_fall_behind():
+    """For 100 s, 1,500 more tuples come each second than are served. The mean rate is 700."""
+    scaler = Autoscaler("ds2", interval=100, utilisation=0.5)
+    load = Sources(arrivals=trace([100, 900], [2000, 5000 / 9]))
+    verdict = simulate(job(1), load, processes=[scaler], engine="fluid").summary["verdict"]
+    behind = float(re.search(r"falls behind at times, by about (\d+) s", verdict)[1])
+    assert behind == approx(150_000 / 700, rel=0.02)
+
+
 def test_a_run_that_a_failure_fills_names_a_duration_that_decides_it():
     options = {"failures": outage(10, 5), "delivery": "exactly_once"}
     verdict = simulate(job(250, latency=2), duration=40, **options).summary["verdict"]
