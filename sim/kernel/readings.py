@@ -9,7 +9,7 @@ from tupleflow.sim.kernel.arrivals import pass_arrival
 from tupleflow.sim.kernel.hosts import work_left
 from tupleflow.sim.kernel.loop import run_events
 from tupleflow.sim.kernel.service import unserved
-from tupleflow.sim.kernel.state import FLOW, KernelState, on_cluster
+from tupleflow.sim.kernel.state import KernelState, on_cluster
 from tupleflow.sim.kernel.waits import waited
 from tupleflow.sim.metrics.counters import (
     ALIVE,
@@ -123,8 +123,10 @@ def read_stations(state: KernelState, now: int, roles: Rows, bases: Rows, readin
             host[BUSY] += reading[CPU] * role.per_core
             host[ALONE] += reading[CPU] * role.per_core
             host[SERVED] += reading[SERVED]
+        held, base = reading[HELD], bases[role.row]
         for column in range(READING):
-            reading[column] += bases[role.row, column] * (column != HELD)
+            reading[column] += base[column]
+        reading[HELD] = held
 
 
 @compiled_bare
@@ -177,10 +179,12 @@ def _take_sample(state: KernelState, gauges: Gauges, row: int, now: int) -> None
         sample.absorbed += flow.absorbed
         sample.dropped += flow.dropped
         sample.latency += flow.latency
-    for station in state.stations:
-        if station.kind != FLOW:
-            sample.in_flight += station.held + station.outbox
+    in_flight = 0  # Speed trick: a sum in a register does not wait for its last store.
+    for station in state.stations[: len(state.stations) - len(state.flows)]:
+        in_flight += station.held + station.outbox
+    sample.in_flight = in_flight
     for role in roles:
-        queues[row, role.group] += state.stations[role.slot].held
+        if role.group != 0:
+            queues[row, role.group] += state.stations[role.slot].held
     add_readings(sample, roles, readings, before)
     add_quantiles(sample, state.histogram, counted)
