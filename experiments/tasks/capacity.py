@@ -1,7 +1,8 @@
 """`task=capacity`: the highest load that is sustained."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from tupleflow.experiments.analysis.units import formatted
 from tupleflow.experiments.runs.run import Run
@@ -9,7 +10,7 @@ from tupleflow.experiments.tasks.bracket import Bracket
 from tupleflow.experiments.tasks.load_tester import RUNS, LoadTester, has_content
 from tupleflow.experiments.tasks.loads import Loads, cores_a_tuple
 from tupleflow.experiments.tasks.peaks import peaks_of
-from tupleflow.experiments.tasks.stages import PEAK_ALONE, Stage, stages_of
+from tupleflow.experiments.tasks.stages import PEAK_ALONE, WHOLE_ESTIMATED, Stage, stages_of
 from tupleflow.experiments.tasks.target import Target, private_cores
 from tupleflow.models.errors import InputError, number
 from tupleflow.sim.metrics.evidence import FULL
@@ -56,9 +57,10 @@ def capacity(run: Run, p99: float | None, loss: float, precision: float) -> Resu
             limits.append((stage, bracket))
     binding, bracket = limits[-1]
     result = _answer(run, peaks, binding, bracket, precision, whole)
+    searched_on = "fluid" if binding.engine == "fluid" else first.engine
     confirmed_on = None if binding.engine == "fluid" else binding.engine
-    result.summary |= {"searched_on": first.engine, "confirmed_on": confirmed_on}
-    result.summary["verdict"] += f" {_engines(run, first, binding)}"
+    result.summary |= {"searched_on": searched_on, "confirmed_on": confirmed_on}
+    result.summary["verdict"] += f" {_engines(run, result.summary)}"
     return result
 
 
@@ -125,13 +127,14 @@ def _cores(run: Run, load: float) -> float:
     return float(loads.work @ cores_a_tuple(loads.network))
 
 
-def _engines(run: Run, first: Stage, binding: Stage) -> str:
-    if binding.engine == "fluid":
+def _engines(run: Run, summary: Mapping[str, Any]) -> str:
+    if summary["confirmed_on"] is None:
         is_auto = bool(run.config["engine"] == "auto")
         return ESTIMATE + " A search on tuples would take too long." * is_auto
-    if first.engine == "fluid":
-        return "The fluid engine searched, and runs on tuples gave the interval."
-    return "The search ran on tuples."
+    words = "The search ran on tuples."
+    if summary["searched_on"] == "fluid":
+        words = "The fluid engine searched, and runs on tuples gave the interval."
+    return words + f" {WHOLE_ESTIMATED}." * bool(summary["engine"] == "fluid")
 
 
 def _answer(

@@ -14,6 +14,7 @@ from tupleflow.sim.metrics.run_length import TO_DECIDE
 if TYPE_CHECKING:
     from tupleflow.models.job import Job
 
+WHOLE_ESTIMATED = "The whole run is the fluid engine's estimate"
 PEAK_ALONE = "The whole load would take too long on tuples, so the figures are those of its peak."
 
 # Of one run on tuples.

@@ -11,7 +11,7 @@ from tupleflow.experiments.tasks.size.hosts import HostSearch
 from tupleflow.experiments.tasks.size.needs import Needs, Sizes
 from tupleflow.experiments.tasks.size.sizer import Sizer
 from tupleflow.experiments.tasks.size.tester import Passed, Tester
-from tupleflow.experiments.tasks.stages import PEAK_ALONE
+from tupleflow.experiments.tasks.stages import PEAK_ALONE, WHOLE_ESTIMATED
 from tupleflow.experiments.tasks.target import Target, private_cores
 from tupleflow.models.errors import InputError, whole
 from tupleflow.models.job import Job
@@ -118,7 +118,7 @@ def _evidence(passed: Sequence[Passed], tester: Tester) -> str:
         words = f"It was found on the fluid engine. Tuples neither confirm nor refute it in {runs}."
     whole_load = [each for each in passed if each.stage.is_whole]
     if whole_load and all(each.stage.engine == "fluid" for each in whole_load):
-        words += f" The whole run is the fluid engine's estimate{_with_p99(whole_load[0])}."
+        words += f" {WHOLE_ESTIMATED}{_with_p99(whole_load[0])}."
     return words
 
 
