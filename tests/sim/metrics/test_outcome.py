@@ -218,6 +218,17 @@ def test_an_autoscaler_that_comes_late_is_said_to_fall_behind():
     assert behind == approx(150_000 / 700, rel=0.02)
 
 
+@pytest.mark.parametrize(("readers", "outcome"), [(1, "overloaded"), (3, "keeps_up")])
+def test_a_window_is_stalled_by_its_burst_on_either_engine(readers, outcome):
+    made = Job().source("in", rate=2000)
+    made = made.reduce("window", keys={"count": 2000}, window=5, parallelism=2, capacity=1300)
+    made = made.sink("out", parallelism=readers, capacity=1000)
+    options = {"duration": 200, "buffer": 100}
+    exact, fluid = (simulate(made, engine=x, **options).summary for x in ("compiled", "fluid"))
+    assert exact["outcome"] == fluid["outcome"] == outcome
+    assert fluid["demand"] == approx(exact["demand"], rel=0.03)
+
+
 def test_a_run_that_a_failure_fills_names_a_duration_that_decides_it():
     options = {"failures": outage(10, 5), "delivery": "exactly_once"}
     verdict = simulate(job(250, latency=2), duration=40, **options).summary["verdict"]
