@@ -64,8 +64,8 @@ def named(station: Node | Edge | Resource) -> str:
 def _peak(judged: Judgement) -> list[str]:
     gets_by = judged.outcome in ("keeps_up", "loses_tuples")
     if (peak := judged.peak) is None or not peak.demand:
-        behind = f"It falls behind at times, by about {seconds(judged.behind)} of its mean input."
-        return [behind] * (gets_by and judged.behind > _BEHIND)
+        words = f"It falls behind at times, by about {seconds(judged.behind)} of its mean input."
+        return [words] * (gets_by and judged.behind > _BEHIND)
     needs = f"needs {peak.demand:.0%} of {named(peak.station)}"
     behind = peak.demand >= max(1, 1.01 * judged.demand)
     if behind and gets_by:
