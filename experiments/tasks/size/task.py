@@ -70,7 +70,7 @@ def _answer(sizer: Sizer, sizes: Sizes, hosts: str = "") -> Result:
     confirmed = on_tuples and not found.missed and all(each.sure for each in on_tuples)
     if found.missed:
         sought, tried = ("number of hosts", f"{hosts} and ") if hosts else ("parallelism", "")
-        when = " at the peak of the load" * bool(tester.peaks and not stage.is_whole)
+        when = (" over the whole load" if stage.is_whole else " at the peak") * bool(tester.peaks)
         verdict = (
             f"No {sought} was found that meets the target: with {tried}{listed}, "
             f"{tester.target.in_words(found.missed)}{when}. {sizer.obstacle(sizes)}"
