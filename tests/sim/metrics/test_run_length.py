@@ -102,7 +102,7 @@ def test_it_waits_for_the_recovery_from_a_failure():
 
 
 def test_a_model_past_the_budget_is_undecided_at_once():
-    summary = simulate(line(1e5), Sources(1000, diurnal(1e8))).summary
+    summary = simulate(line(1e5), Sources(1000, diurnal(1e8)), engine="compiled").summary
     assert (summary["outcome"], summary["duration"]) == ("undecided", 60)
     assert "needs a duration of 100,000,000 s" in summary["verdict"]
 
