@@ -26,8 +26,8 @@ def study(sheet: Sheet) -> None:
         """`local` and `random` refuse nothing, so their planned ROR can pass 100%. `lbr` is the
         paper's greedy walk, `balanced` takes the cheapest path under a cost that grows with ROR,
         and `lp` solves for all flows at once and may split them. The runs use `engine=fluid`
-        and `routing.max_ror=1`. The mean RORs are of what gets through. A hollow marker means that in some of the 10
-        runs a station is at or past its capacity."""
+        and `routing.max_ror=1`. The mean RORs are of what gets through. A hollow marker means that
+        in some of the 10 runs a station is at or past its capacity."""
     )
     sheet.heading("The paper's network, with 5 flows of 100 tuple/s", 3)
     _on_amounts(sheet, "paper12", "0.5,1,1.5,2,3", *SETTING, "seed=range(10)")
