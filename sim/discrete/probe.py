@@ -13,7 +13,7 @@ from tupleflow.models.network.route import Route
 from tupleflow.models.ticks import SECOND, nanoseconds
 from tupleflow.models.workload import Flow
 from tupleflow.sim.discrete import interventions
-from tupleflow.sim.discrete.arrays import Arrays
+from tupleflow.sim.discrete.arrays import MOST_TUPLES, Arrays
 from tupleflow.sim.discrete.roles import roles_of
 from tupleflow.sim.kernel.readings import read_stations
 from tupleflow.sim.metrics.counters import READING
@@ -52,6 +52,7 @@ def batches(point: OperatingPoint, seconds: float) -> Iterator[Counted]:
     """Run for so long, again and again."""
     flows = [Flow(rate, arrivals=process) for rate, process, *_ in point.flows]
     arrays = Arrays(flows, np.inf, point.settings, Seeds(0, 0))
+    arrays.control["fold_above"] = MOST_TUPLES * 2  # It is over before its lag is long.
     arrays.lay_out(point.network, point.may_fail, 0)
     stations, layout = arrays.state.stations, arrays.layout
     for field in ("delay", "flush"):

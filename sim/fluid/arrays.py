@@ -111,7 +111,7 @@ class Arrays:
         flows, nodes, shares = np.array(entries).reshape(-1, 3).T
         arcs = np.concatenate([layout.arcs, np.zeros(len(entries), ARC)], dtype=ARC)
         own, entering = arcs[: len(layout.arcs)], arcs[len(layout.arcs) :]
-        own["share"], arcs["row"] = layout.shares(state.queues["service"]), self._unused
+        arcs["row"], self.control["adapts"] = self._unused, own["rivals"].any()
         plain = layout.queue_of[own["station"]] < 0
         own["row"][plain] = self._rows[own["station"][plain]]
         entering["tail"], entering["share"], entering["weight"] = flows, shares, 1

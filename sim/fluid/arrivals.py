@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from tupleflow.models.jit import Record, Rows, inlined
-from tupleflow.sim.fluid.state import FluidState
+from tupleflow.sim.fluid.state import QUICKEST, FluidState
 
 _IDLE = 1e-9  # the weight of a silent flow, as a share of its rate
 
@@ -49,6 +49,21 @@ def _next_step(flow: Record, steps: Rows) -> None:
     if flow.step == flow.end_step and flow.repeats:
         flow.step = flow.first_step
     flow.step_end += math.inf if flow.step == flow.end_step else steps[flow.step].length
+
+
+@inlined
+def adapt(state: FluidState) -> None:
+    """Groupings that watch the queues follow their receivers' speeds, as the probes have seen."""
+    state.mixed[:] = 0
+    for arc in state.arcs:
+        if arc.rivals != 0:
+            queue = state.queues[arc.receiver]
+            full = state.control[0].held > 0 and queue.full_pull > 0
+            arc.share = (queue.full_pull if full else queue.pull) / max(queue.service, QUICKEST)
+            state.mixed[arc.rivals] += arc.share
+    for arc in state.arcs:
+        if arc.rivals != 0:
+            arc.share /= state.mixed[arc.rivals]
 
 
 @inlined

@@ -58,7 +58,7 @@ class Layout:
         self.queue_of[stations] = first + np.arange(len(stations))
         self.queues = np.zeros(first + len(stations), QUEUE)
         self.queues["station"][first:] = stations
-        for field in ("ratio", "planned_ratio", "services", "servers"):
+        for field in ("ratio", "planned_ratio", "services", "servers", "pull"):
             self.queues[field] = 1
         self.queues["buffer"] = self.queues["retention"] = self.queues["keep"] = math.inf
         self._fill()
@@ -90,14 +90,6 @@ class Layout:
             return False
         return (station.overflow or self._given.overflow) != "backpressure"
 
-    def shares(self, services: Floats) -> Floats:
-        """Of each arc, by the groupings. Those that watch the queues follow the `services`."""
-        shares = self.arcs["share"].copy()
-        for edges in self._adaptive:
-            rates = 1 / np.maximum(services[self.queue_of[self._heads[edges]]], 1e-300)
-            shares[self._leaving[edges]] = rates / rates.sum()
-        return np.asarray(shares)
-
     def uses(self, rates: Floats) -> tuple[Rows, Rows]:
         """What is taken of the hosts and links, and the resource of each. The tuple/s on the
         edges tell where the tuples of an exchange come from and go to."""
@@ -111,6 +103,15 @@ class Layout:
         uses["queue"] = np.append(self.queue_of[hosted], self.arcs["tail"][edges])
         own = uses[len(hosted) :]
         own["arc"], own["amount"], own["crossing"] = edges, bits * crossing, crossing
+        # Each receiver may have as many tuples on their way, so links are shared by receivers.
+        heads, nodes = self._heads[edges], len(network.nodes)
+        receivers = np.ones(nodes)
+        receivers[network.exchanges] = np.bincount(self._tails, minlength=nodes)[network.exchanges]
+        own["weight"] = (
+            own["amount"]
+            * (receivers / np.maximum(np.bincount(self._heads, minlength=nodes), 1))[heads]
+            + 1e-300
+        )
         resources = 1 + np.append(network.hosted[hosted], links - network.first_host)
         order = resources.argsort(kind="stable")
         return uses.take(order), resources[order]
@@ -156,11 +157,13 @@ class Layout:
         arcs["station"] = nodes + np.append(np.arange(count), served)
         arcs["tail"] = self.queue_of[np.append(tails, tails[served])]
         arcs["tail"][served] = self.queue_of[nodes + served]
-        self._leaving = np.arange(count)  # the arc by which each edge leaves its tail
-        self._leaving[served] = count + np.arange(len(served))
+        leaving = np.arange(count)  # the arc by which each edge leaves its tail
+        leaving[served] = count + np.arange(len(served))
         arcs["share"] = arcs["weight"] = 1
-        arcs["share"][self._leaving] = network.shares
-        self._adaptive = [list(each.edges) for each in network.forks if each.grouping in _ADAPTIVE]
+        arcs["share"][leaving] = network.shares
+        for edges in (list(each.edges) for each in network.forks if each.grouping in _ADAPTIVE):
+            arcs["rivals"][leaving[edges]] = nodes + edges[0]
+            arcs["receiver"][leaving[edges]] = self.queue_of[heads[edges]]
 
         usual = self._given.flush
         flushes = np.fromiter([usual if e.flush is None else e.flush for e in network.edges], float)

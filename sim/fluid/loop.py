@@ -4,7 +4,7 @@ import math
 
 from tupleflow.models.jit import Record, compiled_bare, inlined
 from tupleflow.models.ticks import SECOND
-from tupleflow.sim.fluid.arrivals import mix, offer
+from tupleflow.sim.fluid.arrivals import adapt, mix, offer
 from tupleflow.sim.fluid.backlogs import head_age, pass_through
 from tupleflow.sim.fluid.latency import mean_trace, neighbours, record
 from tupleflow.sim.fluid.queueing import queueing, top_ror
@@ -50,8 +50,7 @@ def advance(state: FluidState, until: float) -> int:
         now, change = control.now, offer(state)
         if now < control.paused_until:
             change = min(change, control.paused_until)
-        if control.mixes:
-            mix(state)
+        _split(state)
         end = min(change, until) if until > now else change
         least = min(max(_GROWTH * (now - changed), _INSTANT), end - now)
         for _ in range(_SOLUTIONS):
@@ -80,6 +79,14 @@ def advance(state: FluidState, until: float) -> int:
         if control.now >= until:
             return ARRIVED
     return TIRED
+
+
+@inlined
+def _split(state: FluidState) -> None:
+    if state.control[0].adapts:
+        adapt(state)
+    if state.control[0].mixes:
+        mix(state)
 
 
 @inlined
@@ -233,6 +240,7 @@ def settle(state: FluidState, load: float) -> tuple[float, float, float]:
     for at in state.order:
         if at < len(state.flows):
             state.queues[at].offered = load * state.flows[at].weight
+    _split(state)
     solve(state, 1.0)
     top = top_ror(state)
     mean = queueing(state, min(top, CALM), math.inf)

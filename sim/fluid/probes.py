@@ -19,7 +19,7 @@ from tupleflow.models.workload import Flow
 from tupleflow.sim.discrete.probe import Counted, OperatingPoint, batches
 from tupleflow.sim.fluid.arrays import Arrays
 from tupleflow.sim.fluid.loop import settle
-from tupleflow.sim.fluid.state import CALM, CORRECTION, PROBE, QUANTILES, FluidState
+from tupleflow.sim.fluid.state import CALM, CORRECTION, PROBE, QUANTILES, QUICKEST, FluidState
 from tupleflow.sim.metrics.counters import (
     ALIVE,
     ALONE,
@@ -32,6 +32,7 @@ from tupleflow.sim.metrics.counters import (
     STALLED,
     bucket_seconds,
 )
+from tupleflow.sim.metrics.measurement import Floats
 from tupleflow.sim.scenario import Scenario
 from tupleflow.sim.settings import Settings
 
@@ -65,12 +66,12 @@ class Probes:
         self._efficiencies: dict[object, float] = {}
 
     def connect(self) -> None:
-        """Say from what ROR on the stations as they are now might saturate early."""
+        """Say from what ROR on the stations as they are now might not saturate as planned."""
         state, control = self._arrays.state, self._arrays.control
         queues = state.queues[len(state.flows) :]
         blocks = ~queues["drops"] & (queues["buffer"] > 0) & (queues["buffer"] < _ROOMY)
         crowded = state.resources["subtasks"] > state.resources["capacity"]
-        doubt = 0.3 if blocks.any() else 0.6 if crowded.any() else math.inf
+        doubt = 0.3 if blocks.any() else 0.6 if crowded.any() or control["adapts"] else math.inf
         known = self._efficiencies.get(self._case) if doubt < math.inf else 1.0
         if known is None and len(self._efficiencies) == _MOST_EFFICIENCIES:
             known = median(self._efficiencies.values())
@@ -81,9 +82,12 @@ class Probes:
         state = self._emptied()
         point = self._point(state, self._load_for(state, CALM), 2 / CALM)
         queues = state.queues[len(state.flows) :]
-        filling = 8 * np.minimum(queues["buffer"][queues["buffer"] < math.inf], 2000).sum()
-        hops = max(min(max(filling, _SMALL / 2), _LARGE / 3), _FOR_EACH_STATION * len(queues))
-        reached = _saturated(point, hops * CALM / _hop_rate(state) / 2)
+        filling = 24 * np.minimum(queues["buffer"][queues["buffer"] < math.inf], 2000).sum()
+        hops = max(min(max(filling, _SMALL), _LARGE / 3), _FOR_EACH_STATION * len(queues))
+        readings = _saturated(point, hops * CALM / _hop_rate(state) / 2)
+        reached = float((readings[:, ALONE] / np.maximum(readings[:, ALIVE], 1)).max())
+        own = self._arrays.state.queues[len(state.flows) :]
+        own["full_pull"] = _pulls(queues, readings[queues["station"]])
         self._efficiencies[self._case] = 1.0 if reached > _WHOLE else reached
         self.connect()
 
@@ -108,9 +112,10 @@ class Probes:
 
         readings = counted.readings[queues["station"]]
         _fit_places(queues, readings)
-        arrays.state.queues["places"] = state.queues["places"]
+        queues["pull"] = _pulls(queues, readings)
+        arrays.state.queues[["places", "pull"]] = state.queues[["places", "pull"]]
         top, formula, _ = settle(state, load)
-        ror = min(top, CALM) if as_it_is else ror  # Its losses may have changed that.
+        ror = min(top, CALM) if as_it_is else ror  # Its losses and shares may have changed that.
 
         probe, corrections = np.zeros(1, PROBE), np.ones(len(state.queues), CORRECTION)
         shares = (np.arange(QUANTILES) + 0.5) / QUANTILES
@@ -142,9 +147,8 @@ class Probes:
         """A copy of the stations, with no backlog, pause or outage."""
         live, changed = self._arrays.state, ("control", "queues", "arcs", "resources", "uses")
         state = live._replace(**{name: getattr(live, name).copy() for name in changed})
-        state.queues[["held", "down", *_AGES]] = state.control["paused_until"] = state.control[
-            "draws"
-        ] = 0
+        state.queues[["held", "down", *_AGES]] = 0
+        state.control[["held", "paused_until", "draws"]] = 0
         return state
 
     @staticmethod
@@ -248,10 +252,15 @@ def _steady(point: OperatingPoint, batch: float, unseen: int, most: int, added: 
 
 
 @lru_cache(maxsize=32)
-def _saturated(point: OperatingPoint, half: float) -> float:
+def _saturated(point: OperatingPoint, half: float) -> Floats:
     first, last = islice(batches(point, half), 2)
-    readings = last.readings - first.readings
-    return float((readings[:, ALONE] / np.maximum(readings[:, ALIVE], 1)).max())
+    return last.readings - first.readings
+
+
+def _pulls(queues: Rows, readings: Rows) -> Floats:
+    return np.asarray(
+        (readings[:, ENTERED] + readings[:, DROPPED] + 1) * np.maximum(queues["service"], QUICKEST)
+    )
 
 
 def _correct(corrections: Rows, queues: Rows, readings: Rows) -> None:

@@ -149,9 +149,9 @@ def _ration(state: FluidState, resource: Record, use: Record) -> None:
         return
     arc = state.arcs[use.arc]
     if state.queues[arc.head].drops and not state.queues[arc.head].retries and use.amount > 0:
-        arc.most = min(arc.most, resource.level / use.amount)
+        arc.most = min(arc.most, resource.level * use.weight / use.amount)
     else:
-        _hold_to(queue, resource.level, queue.ratio * arc.share * use.amount)
+        _hold_to(queue, resource.level * use.weight, queue.ratio * arc.share * use.amount)
 
 
 @inlined

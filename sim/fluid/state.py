@@ -12,6 +12,7 @@ from tupleflow.models.jit import Rows
 
 PARCELS = 32  # that one queue tells apart
 QUANTILES = 4096  # of a probe's latencies
+QUICKEST = 1e-12  # s, as the service of a queue with no limit
 CALM = 0.9  # the highest ROR at which the tuple kernel is asked
 CURVE_STEPS, CURVE_MIDDLE, CURVE_POINTS = 4, 96, 129  # a doubling; the planned rate; in all
 
@@ -39,6 +40,7 @@ QUEUE = _record(
         "planned_ratio "
         "variability servers burst "  # for `queueing`; `burst` is its wait for a flush's tuples
         "places "  # its buffer, as it would be if the tuples came and left at random
+        "pull full_pull "  # how groupings that watch queues favour it, without and with a backlog
         "retention keep retries "
         "in_first in_last "  # the backlog that its incoming tuples have waited behind...
         "entry_first entry_last "  # ...and those that now leave had, when they came
@@ -58,7 +60,10 @@ ARC = _record(
         "weight "  # the number of senders that it stands for
         "delay transit"  # without and with the time on links
     ),
-    u4="tail head station row",
+    u4=(
+        "tail head station row "
+        "rivals receiver"  # if its grouping watches queues: its output's first edge, and its node
+    ),
 )
 # The cores of a host, the direction of a link, or all traffic. Index 0 is none.
 RESOURCE = _record(
@@ -100,7 +105,7 @@ CONTROL = _record(
         "steady_until"  # up to when no backlog will form
     ),
     u8="draws",
-    b1="mixes",  # whether the arcs' shares depend on the flows' rates
+    b1="mixes adapts",  # whether the arcs' shares depend on the flows' rates, and on the queues
 )
 
 

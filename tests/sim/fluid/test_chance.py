@@ -69,6 +69,21 @@ def test_a_subtasks_ror_includes_its_wait_for_a_core():
     assert ours["ror"].iloc[-1] > 1.1 * ours["cpu"].iloc[-1]
 
 
+def test_a_grouping_that_watches_queues_goes_round_a_crowded_host():
+    job = Job().source("in", rate=3e5).sink("hog", capacity=6e5, hosts=["host_0"])
+    hosts = {"hosts": ["host_0", "host_1"], "grouping": "shortest_queue"}
+    job = job.sink("work", input="in", parallelism=2, capacity=2e5, **hosts)
+    summary = fluid(job, cluster=Cluster.uniform(2, 1), load=1.5).summary
+    # At x tuple/s the two take x / 600,000 and x / 200,000 of the two cores.
+    assert summary["throughput"] == pytest.approx(2 * 3e5, rel=0.03)
+
+
+def test_a_probe_may_pile_up_millions_of_tuples_in_a_log():
+    job = Job().source("in", rate=1e6).log("topic").map("a", capacity=1e6, ratio=1e-3, buffer=50)
+    job = job.sink("out", parallelism=200, capacity=1e6)
+    assert fluid(job, load=1.2).summary["outcome"] == "overloaded"
+
+
 def test_a_windows_results_are_as_old_as_on_tuples_and_overflow_as_they_do():
     job = Job().source("in", rate=20_000).reduce("sums", window=1, keys={"count": 2000})
     job = job.sink("out", capacity=5000)
