@@ -168,7 +168,12 @@ def _count(state: FluidState, queue: Record, span: float, before: float, expired
         queue.served * queue.services,
         (queue.offered - queue.admitted + queue.spilled) * span,
     )
-    busy, stalled = min(queue.ror + services * queue.stretch / queue.servers, 1.0), 0.0
+    busy, stalled = (
+        min(queue.ror + services * queue.stretch / queue.servers, 1.0),
+        queue.blocked * queue.served,
+    )
+    busy = min(busy, max(1 - stalled, queue.ror))
+    stalled = min(stalled, 1 - busy)
     if control.now < control.paused_until:
         reading[PAUSED] += ticks
     elif queue.served >= queue.limit and (before > 0 or queue.offered > queue.served):
@@ -176,7 +181,7 @@ def _count(state: FluidState, queue: Record, span: float, before: float, expired
         if queue.served * queue.cpu * queue.services >= host.level * (1 - 1e-6) or (
             host.crowding > 0 and queue.served >= highest(state, queue) > 0
         ):
-            busy = 1.0
+            busy = 1 - stalled
         stalled = (1 - busy) * (not queue.down)
     serving = services * (queue.cpu + queue.stretch + queue.wait)
     # A backlog includes the tuple that its station has at hand.

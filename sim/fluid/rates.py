@@ -40,7 +40,12 @@ def highest(state: FluidState, queue: Record) -> float:
     control = state.control[0]
     if queue.down or control.now < control.paused_until:
         return 0.0
-    return float(control.efficiency / (queue.service * queue.services))
+    return float(control.efficiency / (queue.service * queue.services + queue.blocked))
+
+
+@inlined
+def _supply(state: FluidState, resource: Record) -> float:
+    return float(resource.capacity * state.control[0].efficiency / (1 + resource.blocked))
 
 
 @inlined
@@ -108,7 +113,7 @@ def _overfull(state: FluidState, span: float) -> bool:
         if queue.admitted * (1 - _SETTLED) > supply:
             return True
     for resource in state.resources:
-        if resource.load * (1 - _SETTLED) > resource.capacity * state.control[0].efficiency:
+        if resource.load * (1 - _SETTLED) > _supply(state, resource):
             return True
     return False
 
@@ -123,7 +128,7 @@ def _limit(state: FluidState, span: float) -> None:
         arc.most = math.inf
     for resource in state.resources:
         uses = state.uses[resource.first_use : resource.end_use]
-        _share(resource, uses, resource.load, resource.capacity * state.control[0].efficiency)
+        _share(resource, uses, resource.load, _supply(state, resource))
         if resource.level < math.inf:
             for use in uses:
                 _ration(state, resource, use)

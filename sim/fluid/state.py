@@ -34,6 +34,8 @@ QUEUE = _record(
         "spilled "  # what was dropped on the way here, for want of bandwidth
         "period duty "  # of its input, if that is all results of windows
         "thinned "  # the share of its input that was dropped on the way
+        "blocked "  # the seconds for which windows' bursts stall it, for each tuple that it serves
+        "shut cycle "  # the share of time in which they hold its senders up, and their period
         "lateness "  # by how much a watermark comes later than a tuple would
         "service cpu wait "  # seconds of its time, of a core, and off the core, for one service
         "ratio services "  # tuples emitted and services, for one that comes in
@@ -65,9 +67,10 @@ ARC = _record(
         "rivals receiver"  # if its grouping watches queues: its output's first edge, and its node
     ),
 )
-# The cores of a host, the direction of a link, or all traffic. Index 0 is none.
+# The cores of a host, the direction of a link, or all traffic. Index 0 is none. A host is `blocked`
+# for this multiple of its ROR, while bursts stall its subtasks.
 RESOURCE = _record(
-    f8="capacity level boost load latency subtasks ror crowding",
+    f8="capacity level boost load latency subtasks ror crowding blocked",
     u4="first_use end_use row",
     b1="is_host",
 )

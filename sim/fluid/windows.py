@@ -73,16 +73,56 @@ def follow_bursts(state: FluidState) -> bool:
         if queue.admitted > 0:
             before, queue.thinned = queue.thinned, 1 - queue.admitted / whole
             stale |= abs(queue.thinned - before) > _SLIGHT
+    return _block(state) or stale
+
+
+@inlined
+def _block(state: FluidState) -> bool:
+    """A window takes no input until the queues behind it have taken its results. The queues
+    before it stop in turn, each once the buffer that it fills is full."""
+    queues, stale = state.queues, False
+    for queue in queues[len(state.flows) :]:
+        queue.shut = 0.0
+    for queue in queues[len(state.flows) :][::-1]:
+        stalled = shut = queue.shut  # So far it has that of its receivers.
+        if queue.window != 0 or queue.period > 0:
+            sending = spread(queue) if queue.window != 0 else min(queue.ror, 1.0)
+            stalled, shut = max(shut - sending, 0.0), max(shut, sending)
+            queue.cycle = state.windows[queue.window].every if queue.window != 0 else queue.period
+        blocked = stalled / queue.served if queue.served > 0 and queue.service > 0 else 0.0
+        stale |= abs(blocked - queue.blocked) > _SLIGHT * (queue.service + blocked)
+        queue.blocked = blocked
+        if shut > 0 and queue.cycle > 0 and queue.offered > 0 and not queue.drops:
+            # Its buffer takes a part of a burst, or of what comes while it is shut.
+            part = queue.buffer / (queue.offered * queue.cycle)
+            shut -= part * (shut if queue.period > 0 and queue.window == 0 else 1.0)
+            for arc in state.arcs[queue.first_in : queue.end_in]:
+                if arc.rate > 0 and shut > queues[arc.tail].shut and arc.tail >= len(state.flows):
+                    queues[arc.tail].shut, queues[arc.tail].cycle = shut, queue.cycle
+    for host in state.resources:
+        idle = others = 0.0
+        for use in state.uses[host.first_use : host.end_use if host.is_host else 0]:
+            queue = queues[use.queue]
+            if queue.period > 0:  # It takes the results, so it has the cores meanwhile.
+                others += use.rate
+            else:
+                idle += use.rate * queue.blocked * queue.served
+        idle = idle / (host.load - others) - others / host.capacity if idle > 0 else 0.0
+        host.blocked = idle / host.ror if idle > 0 else 0.0
     return stale
 
 
 @inlined
 def spread(queue: Record) -> float:
     """The share of their period over which a window's results leave this queue."""
-    busy = queue.ror + queue.served * queue.services * queue.stretch / queue.servers
+    stretch = queue.served * queue.services * queue.stretch / queue.servers
     if queue.window != 0:
-        return float(min(busy * queue.ratio / queue.services, 1.0))
-    return float(min(max(busy, queue.duty), 1.0) if queue.period > 0 else 0.0)
+        return float(min((queue.ror + stretch) * queue.ratio / queue.services, 1.0))
+    if queue.period == 0:
+        return 0.0
+    # While a burst overfills its buffer, the subtasks upstream are stalled and want no core.
+    stretch *= min(queue.buffer / (queue.offered * queue.period), 1.0)
+    return float(min(max(queue.ror + stretch, queue.duty), 1.0))
 
 
 @inlined

@@ -8,7 +8,6 @@ import numpy as np
 
 from tupleflow.sim.faults.failure import Outages
 from tupleflow.sim.load.traffic import Traffic
-from tupleflow.sim.metrics.bursts import burst_stalls
 from tupleflow.sim.metrics.judgement import Peak
 from tupleflow.sim.metrics.measurement import Floats
 from tupleflow.sim.metrics.warmup import possible_cuts
@@ -26,8 +25,12 @@ class Circumstances:
         grew = bool(sizes) and sizes[-1][1] >= sizes[0][1]
         self.grew = sizes[-1][0] if grew else 0.0  # when, if the last rescale took no subtask away
         self._rescaled = sizes[-1][0] if sizes else 0.0
-        self._scenario = scenario
         self._automatic_warmup = scenario.settings.warmup == "auto"
+
+    @property
+    def by_chance(self) -> bool:
+        """Whether anything but its single tuples is random."""
+        return bool(self.offer.churns or self.outages.recurring or self.offer.bursts)
 
     def cuts(self, times: Sequence[float]) -> Sequence[float]:
         """At which of the batches' bounds the warm-up may end."""
@@ -80,11 +83,6 @@ class Circumstances:
         if profile is None or self.changes:
             return np.zeros(len(capacity))
         return profile.closing(self._loads) / capacity
-
-    @property
-    def burst_stalls(self) -> Floats:
-        """The share of its time that each station loses to them, unless the job was rescaled."""
-        return burst_stalls(self._scenario, self.traffic.peak) * (not self._rescaled)
 
     @cached_property
     def _loads(self) -> Floats:

@@ -15,6 +15,7 @@ from tupleflow.models.jit import compiled_bare
 from tupleflow.models.ticks import SECOND
 from tupleflow.sim.metrics.counters import (
     ALIVE,
+    ALONE,
     BUSY,
     DROPPED,
     ENTERED,
@@ -28,6 +29,7 @@ from tupleflow.sim.metrics.measurement import Floats, Measurement
 
 Indices = NDArray[np.int64]
 _CONFIDENCE = 0.995  # of each bound
+_FOR_A_CORE = 0.04  # by which the fluid engine may misjudge the wait for one
 _FEW = 5  # services, which say little about the next
 
 
@@ -64,7 +66,7 @@ class Demand:
         self._readings = [index.widen(totals.readings) for totals in bounds]
         self._rows, self._batches = index.rows, batches
         self._served = self._steps(SERVED).sum(axis=0)
-        self._least_served = np.inf if measured.fluid else 1  # Amounts have no noise of their own.
+        self._fluid = measured.fluid
         # A subtask that a rescale added on the way has not seen all of the load.
         self._whole = self._steps(ALIVE).sum(axis=0) > 0.999 * self._time * len(batches)
 
@@ -111,11 +113,14 @@ class Demand:
             slope = spread @ errors / squares
             value, errors = value - slope * outages.mean(), errors - np.outer(spread, slope)
             degrees, weight = degrees - 1, weight + outages.mean() ** 2 / squares
-        served = np.maximum(self._served, self._least_served)
+        served = np.maximum(self._served, np.inf if self._fluid else 1)  # Amounts have no noise.
         error = np.sqrt((errors**2).sum(axis=0) / degrees * weight)
         if not alike and outages is None:  # Their spread is then no noise, but the load's own.
             error = np.minimum(error, usual * np.sqrt(2 / served))
         margin = student(_CONFIDENCE, degrees) * np.maximum(error, usual * _FEW / served)
+        if self._fluid:
+            crowded = (self._steps(BUSY) - self._steps(ALONE)).mean(axis=0) / self._time
+            margin += np.minimum(crowded / 2, _FOR_A_CORE)
         return Estimate(value * self._whole, margin * self._whole)
 
 

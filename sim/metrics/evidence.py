@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -38,10 +38,6 @@ def weigh(measured: Measurement, run: Circumstances) -> Evidence:
     demand, since = _demand(measured, run, batches, _expected(run, times)), times[batches[0]]
     outages = run.outages.excess(times)
     total = demand.total(outages, alike)
-    if measured.fluid and (stalls := run.burst_stalls).any():  # Its windows emit evenly.
-        total = replace(
-            total, value=np.maximum(total.value, demand.of_service(alike).value + stalls)
-        )
     low = total.low
     if run.offer.finite:
         low = max(low, _demand_at_the_end(measured, run, batches, outages))

@@ -7,6 +7,7 @@ from tupleflow.sim.metrics.intervals import Interval
 
 PRECISION = 0.05  # half the width of a settled latency's interval, as a share of it
 NOTHING_DELIVERED = "nothing was delivered"
+NEEDS_TUPLES = "its load is too close to its capacity to tell without engine=compiled"
 
 
 @dataclass(frozen=True)

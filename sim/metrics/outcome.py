@@ -7,7 +7,7 @@ import numpy as np
 from tupleflow.sim.metrics.circumstances import Circumstances
 from tupleflow.sim.metrics.counters import STALLED
 from tupleflow.sim.metrics.evidence import FULL, Evidence, weigh
-from tupleflow.sim.metrics.judgement import NOTHING_DELIVERED, Judgement
+from tupleflow.sim.metrics.judgement import NEEDS_TUPLES, NOTHING_DELIVERED, Judgement
 from tupleflow.sim.metrics.measurement import Measurement
 from tupleflow.sim.metrics.settling import precision
 from tupleflow.sim.metrics.summary import dropped_share
@@ -80,6 +80,8 @@ def _doubt(measured: Measurement, run: Circumstances, evidence: Evidence) -> str
     unhindered = finished and not measured.end.readings[:, STALLED].any()
     if evidence.high < 1 or (unhindered and evidence.measured < 1):
         return ""
+    if measured.fluid and not run.by_chance:
+        return NEEDS_TUPLES
     if evidence.measured > 1:
         return "it seems to fall behind, but the run is too short to be sure"
     return "its load is too close to its capacity to tell in so short a time"

@@ -10,7 +10,7 @@ from tupleflow.models.network.route import Route
 from tupleflow.models.network.stations import MOST_SECONDS
 from tupleflow.sim.faults.failure import Failure
 from tupleflow.sim.load.offered_load import OfferedLoad
-from tupleflow.sim.metrics.judgement import NOTHING_DELIVERED, Judgement
+from tupleflow.sim.metrics.judgement import NEEDS_TUPLES, NOTHING_DELIVERED, Judgement
 from tupleflow.sim.metrics.timescales import BATCHES, FEWEST_BATCHES, Timescales
 from tupleflow.sim.settings import Settings
 
@@ -69,6 +69,8 @@ class RunLength:
         or None if that run will do."""
         duration = self.offer.duration
         recoveries = [1.2 * end for end in self.recoveries]
+        if judged.doubt == NEEDS_TUPLES:
+            return None
         if not judged.decided:
             least = max([1.5 * duration, *recoveries])
             wanted = max(least, 4 * duration if not recoveries else 2 * duration)

@@ -27,8 +27,7 @@ def precision(
         noise = math.sqrt(_ENOUGH / max(served, 1))
         unsettled = max(_ONE_STEP * _still_filling(measured), 0 if measured.fluid else noise)
         return {}, unsettled * run.steady(batch)
-    by_chance = run.offer.churns or run.outages.recurring or run.offer.bursts
-    if measured.fluid and not by_chance:
+    if measured.fluid and not run.by_chance:
         return {}, 0.0
     bounds = [totals for totals in measured.bounds if totals.time >= measured.warmup.time]
     figures = rates_and_latency(measured)

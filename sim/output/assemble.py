@@ -54,7 +54,11 @@ def make_result(
         "seed": scenario.settings.seed,
         "replication": scenario.settings.replication,
         "cpu_s": measured.cpu_s,
-        **({"cores_needed": cores_needed(measured)} if counts_cores else {}),
+        **(
+            {"cores_needed": cores_needed(measured, scenario.offer.last_arrival)}
+            if counts_cores
+            else {}
+        ),
         **findings.summary,
     }
     made: dict[str, TableSource] = {

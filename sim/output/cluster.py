@@ -17,11 +17,12 @@ InUse = Sequence[tuple[float, frozenset[str]]]  # from when (s), the hosts that 
 _HOUR, _GB = 3600, 1e9
 
 
-def cores_needed(measured: Measurement) -> float:
+def cores_needed(measured: Measurement, last_arrival: float) -> float:
     """Cores of speed 1 that the planned load takes, whether or not the run kept up with it."""
     stations = measured.index.stations
     each = [1 / s.capacity if isinstance(s, Node) and s.capacity else 0.0 for s in stations]
-    return float(measured.planned_work @ each / measured.window)
+    offered = min(last_arrival - measured.warmup.time, measured.window)  # s
+    return float(measured.planned_work @ each / (offered if offered > 0 else measured.window))
 
 
 class ClusterUse:

@@ -226,7 +226,8 @@ def test_a_window_is_stalled_by_its_burst_on_either_engine(readers, outcome):
     options = {"duration": 200, "buffer": 100}
     exact, fluid = (simulate(made, engine=x, **options).summary for x in ("compiled", "fluid"))
     assert exact["outcome"] == fluid["outcome"] == outcome
-    assert fluid["demand"] == approx(exact["demand"], rel=0.03)
+    for key in ("demand", "input_rate"):
+        assert fluid[key] == approx(exact[key], rel=0.03)
 
 
 def test_a_run_that_a_failure_fills_names_a_duration_that_decides_it():
