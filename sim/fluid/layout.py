@@ -107,11 +107,8 @@ class Layout:
         heads, nodes = self._heads[edges], len(network.nodes)
         receivers = np.ones(nodes)
         receivers[network.exchanges] = np.bincount(self._tails, minlength=nodes)[network.exchanges]
-        own["weight"] = (
-            own["amount"]
-            * (receivers / np.maximum(np.bincount(self._heads, minlength=nodes), 1))[heads]
-            + 1e-300
-        )
+        _, pairs, senders = np.unique(links * nodes + heads, False, True, True)
+        own["weight"] = bits * receivers[heads] / senders[pairs] + 1e-300
         resources = 1 + np.append(network.hosted[hosted], links - network.first_host)
         order = resources.argsort(kind="stable")
         return uses.take(order), resources[order]

@@ -8,7 +8,7 @@ from tupleflow.sim.fluid.arrivals import adapt, mix, offer
 from tupleflow.sim.fluid.backlogs import head_age, pass_through
 from tupleflow.sim.fluid.latency import mean_trace, neighbours, record
 from tupleflow.sim.fluid.queueing import queueing, top_ror
-from tupleflow.sim.fluid.rates import highest, room, solve
+from tupleflow.sim.fluid.rates import room, solve
 from tupleflow.sim.fluid.state import (
     ARRIVED,
     CALM,
@@ -62,10 +62,10 @@ def advance(state: FluidState, until: float) -> int:
         event = _next_event(state)
         control.top = min(top, CALM)
         control.steady_until = change if event == math.inf and _is_calm(state) else now
-        if top > control.doubt_from:
-            return WANTS_EFFICIENCY
         if not _has_probe(state, control.top):
             return WANTS_PROBE
+        if top > control.doubt_from:
+            return WANTS_EFFICIENCY
         if now >= until:
             return ARRIVED
         span = min(max(event, least), end - now)
@@ -177,10 +177,8 @@ def _count(state: FluidState, queue: Record, span: float, before: float, expired
     if control.now < control.paused_until:
         reading[PAUSED] += ticks
     elif queue.served >= queue.limit and (before > 0 or queue.offered > queue.served):
-        host = state.resources[queue.host]
-        if queue.served * queue.cpu * queue.services >= host.level * (1 - 1e-6) or (
-            host.crowding > 0 and queue.served >= highest(state, queue) > 0
-        ):
+        cores = queue.served * queue.cpu * queue.services
+        if cores >= state.resources[queue.host].level * (1 - 1e-6):
             busy = 1 - stalled
         stalled = (1 - busy) * (not queue.down)
     serving = services * (queue.cpu + queue.stretch + queue.wait)

@@ -88,7 +88,8 @@ class Monitor(Recorder):
         warmup, last = (
             by_flow(t, self._arrays, self.index) for t in (measured.warmup, measured.end)
         )
-        return replace(measured, warmup=warmup, end=last, fluid=True)
+        efficiency = float(self._arrays.control["efficiency"])
+        return replace(measured, warmup=warmup, end=last, fluid=True, efficiency=efficiency)
 
     def _totals(self, time: float, now: int) -> Totals:
         offered, state, control = self.offered(), self._arrays.state, self._arrays.control

@@ -49,7 +49,8 @@ _EMPTY = 0.02  # tuples in a burst
 _FEW = 30  # tuples, which say little
 _WIDE = 16  # the least concurrency that shorter waits leave
 _ROOMY = 200  # places, between which stations hardly block each other
-_WHOLE = 0.99  # an efficiency that counts as 1
+_NEAR = 0.9  # of the top ROR
+_WHOLE = 0.995  # an efficiency that counts as 1
 _SIMILAR = 1.5  # the factor between the sizes of jobs that differ
 _MOST_EFFICIENCIES = 8
 _AGES = (
@@ -71,23 +72,32 @@ class Probes:
         queues = state.queues[len(state.flows) :]
         blocks = ~queues["drops"] & (queues["buffer"] > 0) & (queues["buffer"] < _ROOMY)
         crowded = state.resources["subtasks"] > state.resources["capacity"]
-        doubt = 0.3 if blocks.any() else 0.6 if crowded.any() or control["adapts"] else math.inf
+        varies = crowded.any() or control["adapts"] or queues["burst"].any()
+        doubt = 0.3 if blocks.any() else 0.6 if varies else math.inf
         known = self._efficiencies.get(self._case) if doubt < math.inf else 1.0
         if known is None and len(self._efficiencies) == _MOST_EFFICIENCIES:
             known = median(self._efficiencies.values())
         control["efficiency"], control["doubt_from"] = known or 1.0, math.inf if known else doubt
 
     def measure_efficiency(self) -> None:
-        """Offer twice what fits, and see how busy the busiest station then is."""
+        """Offer twice what fits, and see how busy the stations are that amounts would saturate."""
         state = self._emptied()
-        point = self._point(state, self._load_for(state, CALM), 2 / CALM)
+        load = self._load_for(state, CALM)
+        point = self._point(state, load, 2 / CALM)
         queues = state.queues[len(state.flows) :]
         filling = 24 * np.minimum(queues["buffer"][queues["buffer"] < math.inf], 2000).sum()
         hops = max(min(max(filling, _SMALL), _LARGE / 3), _FOR_EACH_STATION * len(queues))
         readings = _saturated(point, hops * CALM / _hop_rate(state) / 2)
-        reached = float((readings[:, ALONE] / np.maximum(readings[:, ALIVE], 1)).max())
-        own = self._arrays.state.queues[len(state.flows) :]
-        own["full_pull"] = _pulls(queues, readings[queues["station"]])
+        queues["pull"] = _pulls(queues, readings[queues["station"]])
+        self._arrays.state.queues["full_pull"] = state.queues["pull"]
+        queues["buffer"][(queues["buffer"] < math.inf) & ~queues["drops"]] = 0
+        queues["blocked"] = state.resources["blocked"] = 0
+        state.control["efficiency"] = 1
+        settle(state, load * 2 / CALM)
+        rors = np.append(queues["ror"], state.resources["ror"][1:])
+        stations = np.append(queues["station"], range(point.network.first_host, len(readings)))
+        full = readings[stations[rors >= _NEAR * rors.max()].astype(int)]
+        reached = (full[:, ALONE] / full[:, ALIVE]).sum() / rors[rors >= _NEAR * rors.max()].sum()
         self._efficiencies[self._case] = 1.0 if reached > _WHOLE else reached
         self.connect()
 

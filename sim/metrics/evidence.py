@@ -14,6 +14,7 @@ from tupleflow.sim.metrics.measurement import Floats, Measurement
 from tupleflow.sim.metrics.timescales import FEWEST_BATCHES
 
 FULL = 1 - 1e-9
+_MISJUDGED = 0.06  # the error of a short probe's efficiency, at most
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,9 @@ def weigh(measured: Measurement, run: Circumstances) -> Evidence:
     demand, since = _demand(measured, run, batches, _expected(run, times)), times[batches[0]]
     outages = run.outages.excess(times)
     total = demand.total(outages, alike)
-    low = total.low
+    low, high = total.low, total.high
+    if (lost := 1 - measured.efficiency) > 0:
+        high = max(high, highest(planned) / measured.efficiency + min(lost / 2, _MISJUDGED))
     if run.offer.finite:
         low = max(low, _demand_at_the_end(measured, run, batches, outages))
 
@@ -50,7 +53,7 @@ def weigh(measured: Measurement, run: Circumstances) -> Evidence:
     if any(since < time < measured.end.time for time in run.offer.changes):
         # The batches have not all seen the flows that the run ends with.
         planned = np.maximum(planned, run.traffic.planner.load / run.traffic.network.capacity)
-    return Evidence(highest(planned), float(total.value.max()), low, total.high, since)
+    return Evidence(highest(planned), float(total.value.max()), low, high, since)
 
 
 def _batches(measured: Measurement, run: Circumstances) -> Indices:

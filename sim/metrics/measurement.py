@@ -44,7 +44,8 @@ class Measurement:
     cpu_s: float
     # By the row of an edge into an exchange, its tuples to each receiver, if they were counted.
     pairs: Mapping[int, Floats] = field(default_factory=dict)
-    fluid: bool = False  # it has amounts, which hold no noise from single tuples
+    fluid: bool = False  # it has amounts, which hold no noise from single tuples...
+    efficiency: float = 1.0  # ...and whose stations saturate at this share of their capacities
 
     @property
     def window(self) -> float:

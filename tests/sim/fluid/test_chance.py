@@ -59,6 +59,13 @@ def test_stations_with_no_buffer_between_them_saturate_at_two_thirds():
     )
 
 
+def test_a_load_within_the_error_of_that_share_is_undecided():
+    near, below = (fluid(line(1e6, 1e6, buffer=0), Sources(x * 1e6)).summary for x in (0.65, 0.6))
+    assert (near["outcome"], below["outcome"]) == ("undecided", "keeps_up")
+    assert "engine=compiled" in near["verdict"]
+    assert near["duration"] == 60
+
+
 def test_a_subtasks_ror_includes_its_wait_for_a_core():
     job = Job().source("in", rate=2e5).map("a", capacity=1e6, parallelism=2).sink("b", capacity=4e5)
     ours, theirs = (
