@@ -44,7 +44,7 @@ def summarised(rows: pd.DataFrame) -> pd.DataFrame:
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(f"python -m {__package__}", description=__doc__)
     parser.add_argument("--phoebe", type=Path, help="a folder of its recordings, to predict those")
-    parser.add_argument("--first-seed", type=int, default=11000)
+    parser.add_argument("--first-seed", type=int, default=13000)
     parser.add_argument("--jobs", type=int, default=200)
     parser.add_argument("--hops", type=float, default=8e6, help="of each run on tuples")
     parser.add_argument("--out", type=Path, help="a new file for a table of the runs")

@@ -49,6 +49,7 @@ _EMPTY = 0.02  # tuples in a burst
 _FEW = 30  # tuples, which say little
 _WIDE = 16  # the least concurrency that shorter waits leave
 _ROOMY = 200  # places, between which stations hardly block each other
+_NOISY = 3  # times its loss, by which the busiest of several noisy stations may understate theirs
 _NEAR = 0.9  # of the top ROR
 _WHOLE = 0.995  # an efficiency that counts as 1
 _SIMILAR = 1.5  # the factor between the sizes of jobs that differ
@@ -98,7 +99,13 @@ class Probes:
         stations = np.append(queues["station"], range(point.network.first_host, len(readings)))
         full = readings[stations[rors >= _NEAR * rors.max()].astype(int)]
         reached = (full[:, ALONE] / full[:, ALIVE]).sum() / rors[rors >= _NEAR * rors.max()].sum()
-        self._efficiencies[self._case] = 1.0 if reached > _WHOLE else reached
+        # If some station is nearly full, the engines differ only in who gets what under overload.
+        busiest = (readings[:, ALONE] / np.maximum(readings[:, ALIVE], 1)).max()
+        reached = max(reached, 1 - _NOISY * (1 - busiest))
+        self._efficiencies[self._case] = reached = 1.0 if reached > _WHOLE else float(reached)
+        if reached != (state := self._arrays.state).control["efficiency"][0]:  # They rest on it.
+            emptied = {"probes": state.probes[:0], "corrections": state.corrections[:0]}
+            self._arrays.state = state._replace(**emptied)
         self.connect()
 
     def measure_latency(self) -> None:

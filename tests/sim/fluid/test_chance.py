@@ -85,6 +85,13 @@ def test_a_grouping_that_watches_queues_goes_round_a_crowded_host():
     assert summary["throughput"] == pytest.approx(2 * 3e5, rel=0.03)
 
 
+def test_producers_that_crowd_out_readers_under_overload_cost_no_capacity_below_it():
+    job = Job().source("in", rate=5000).log("topic", partitions=24)
+    job = job.sink("work", parallelism=3, capacity=2700)
+    summary = fluid(job, cluster=Cluster.uniform(3, 1, bandwidth=8e7)).summary
+    assert (summary["outcome"], summary["backlog"] + summary["in_flight"]) == ("keeps_up", 0)
+
+
 def test_a_probe_may_pile_up_millions_of_tuples_in_a_log():
     job = Job().source("in", rate=1e6).log("topic").map("a", capacity=1e6, ratio=1e-3, buffer=50)
     job = job.sink("out", parallelism=200, capacity=1e6)
