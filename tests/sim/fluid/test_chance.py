@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from tests.sim.small import line
-from tupleflow import Cluster, Job, Sources, simulate
+from tupleflow import Cluster, Flow, Job, Sources, simulate
 from tupleflow.experiments.fluid_study.__main__ import TOLERANCES, errors
 from tupleflow.experiments.fluid_study.phoebe import predictions
 from tupleflow.experiments.fluid_study.random_jobs import compare
@@ -33,6 +33,12 @@ def test_a_changing_load_has_the_latency_of_each_of_its_levels():
     assert result.timeline["latency_mean"][:5].tolist() == pytest.approx(
         [1e-6 / (1 - x) for x in rors], rel=0.06
     )
+
+
+def test_a_flow_that_starts_late_is_probed_too():
+    late = Flow(1e4, start=30)
+    summary = fluid(line(1e6, None, edge={"latency": 1}), late, duration=100).summary
+    assert summary["latency_p99"] == pytest.approx(1, rel=0.01)
 
 
 def test_delays_that_hold_millions_of_tuples_need_no_more_work():

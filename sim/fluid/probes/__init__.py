@@ -1,0 +1,1 @@
+"""What amounts cannot tell, from short runs of the tuple kernel."""
