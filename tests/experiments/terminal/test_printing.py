@@ -10,7 +10,7 @@ def test_a_run_prints_its_cores_and_what_binds(cli):
 
 
 def test_a_sweep_over_hosts_prints_their_cost(cli):
-    out = cli("-m", *JOB, "cluster.hosts=1,2", "cluster.price=0.5")[1]
+    out = cli("-m", *JOB, "load=0.5", "cluster.hosts=1,2", "cluster.price=0.5")[1]
     rows = [line.split() for line in out.splitlines()[:3]]
     assert [row[:2] for row in rows] == [
         ["cluster.hosts", "cost_per_hour"],

@@ -86,7 +86,10 @@ def test_no_result_depends_on_the_chunk_or_the_engine(overflow):
     )
     assert (first.summary["answer_error"] > 0) == (overflow != "backpressure")
     for other in others:
-        assert other.summary | {"cpu_s": 0} == first.summary | {"cpu_s": 0}
+        assert other.summary | {"cpu_s": 0, "engine": ""} == first.summary | {
+            "cpu_s": 0,
+            "engine": "",
+        }
         for table in ("sink_out", "exact_out", "answers", "errors", "nodes", "timeline", "state"):
             assert_frame_equal(other.tables[table], first.tables[table])
 
