@@ -30,8 +30,10 @@ def plot_lines(
 
 def plot_placement(ax: Axes, result: Result, kind: str) -> None:
     """A box for each host whose name starts with `kind`, with the subtasks that began there."""
-    nodes = result.nodes[result.nodes["host"].str.startswith(kind) & result.nodes["ror"].notna()]
-    hosts = nodes.groupby("host")["name"]
+    began = result.nodes[result.nodes["ror"].notna()].set_index("name")["host"]
+    if "failovers" in result.tables:
+        began.update(result.failovers.groupby("subtask")["from"].first())
+    hosts = began[began.str.startswith(kind)].reset_index().groupby("host")["name"]
     ax.set_axis_off()
     ax.set(xlim=(0, len(hosts)), ylim=(hosts.size().max() + 1.7, 0))
     for at, (host, names) in enumerate(hosts):

@@ -119,8 +119,7 @@ def _by_minute(result: Result, minutes: int) -> pd.DataFrame:
 def _supervisors(result: Result) -> pd.DataFrame:
     tasks = result.nodes[result.nodes["ror"].notna()].set_index("name")["host"]
     hosts = tasks[tasks.str.startswith("supervisor")]
-    names = sorted(set(hosts))
-    hosts.update(result.failovers.groupby("subtask")["to"].last())
+    names = sorted({*hosts, *result.failovers["from"]})
     used = hosts.value_counts().reindex(names, fill_value=0)
     back = (
         (result.failures["at"] + result.failures["down"]).groupby(result.failures["target"]).max()
