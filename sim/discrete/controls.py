@@ -38,11 +38,8 @@ class TupleControls(Controls):
 
     @property
     def end(self) -> float:
-        offer, now = self._offer, self._env.now
-        if not offer.to_the_end:
-            return now
-        last_exit = float(self._arrays.state.flows["last_exit"].max()) / SECOND
-        return min(max(last_exit, offer.last_span, offer.fixed_warmup + 1e-9), now)
+        last_exit = float(self._arrays.state.flows["last_exit"].max(initial=0)) / SECOND
+        return self._offer.ended(last_exit, self._env.now)
 
     def read(self, name: str) -> Reading:
         layout = self._arrays.layout

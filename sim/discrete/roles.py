@@ -16,12 +16,8 @@ from tupleflow.sim.metrics.station_index import StationIndex
 
 def roles_of(arrays: Arrays, index: StationIndex) -> Rows:
     layout, network, stations = arrays.layout, arrays.layout.network, arrays.state.stations
-    roles = np.zeros(len(layout.slot), ROLE)
-    roles["slot"], roles["row"] = layout.slot, index.rows
-    roles["limited"], roles["source"][network.sources] = np.isfinite(network.capacity), True
-    roles["shared"][network.first_host :] = True
-    for group, nodes in enumerate(network.operators.values(), start=1):
-        roles["group"][nodes] = group
+    roles = index.roles(ROLE)
+    roles["slot"] = layout.slot
     if network.cluster is not None:
         hosted = np.flatnonzero(network.hosted >= 0)
         sites, cores = network.hosted[hosted], [host.free_cores for host in network.cluster.hosts]

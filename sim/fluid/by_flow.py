@@ -72,8 +72,7 @@ def _along(network: Network, routes: dict[int, Route], sent: Floats, figures: Fl
         else:
             for node, share in route.entry.items():
                 entering[node] += amount * share
-    for station, rate in Route(entering).rates(network).items():
-        planned[station] += rate
+    planned[: network.first_host] += network.rates(entering)
     each = figures / np.where(planned > 0, planned, np.inf)[:, None]
     onward = _onward(network, each) if entering else each
     sums = {

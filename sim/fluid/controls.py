@@ -37,11 +37,8 @@ class FluidControls(Controls):
 
     @property
     def end(self) -> float:
-        offer, now, finished = self._offer, self._env.now, self._arrays.state.flows["finished"]
-        if not offer.to_the_end:
-            return now
-        last_exit = float(finished[finished < math.inf].max(initial=0))
-        return min(max(last_exit, offer.last_span, offer.fixed_warmup + 1e-9), now)
+        finished = self._arrays.state.flows["finished"]
+        return self._offer.ended(float(finished[finished < math.inf].max(initial=0)), self._env.now)
 
     def read(self, name: str) -> Reading:
         arrays, rows = self._arrays, self.index.rows
@@ -104,14 +101,11 @@ class FluidControls(Controls):
             self.replayed += round(lost.sum())
             return round(float(lost.sum()))
         # Tuples at hand are counted as delivered as soon as they come.
-        yielded = control["delivered"] / max(self.sent().sum(), 1e-300)
-        undone = min(at_hand.sum() * yielded / max(control["delivered"], 1e-300), 1)
-        control["delivered"] *= 1 - undone
+        control["delivered"] *= 1 - min(at_hand.sum() / max(self.sent().sum(), 1e-300), 1)
         control["dropped"] += lost.sum()
-        arrays.state.readings[queues["row"][own], DROPPED] += lost
-        queues["held"][own] = queues["parcels"][own] = arrays.state.readings[
-            queues["row"][own], HELD
-        ] = 0
+        readings, rows = arrays.state.readings, queues["row"][own]
+        readings[rows, DROPPED] += lost
+        queues["held"][own] = queues["parcels"][own] = readings[rows, HELD] = 0
         return round(float(lost.sum()))
 
     def bring_up(self, station: int) -> None:

@@ -41,13 +41,8 @@ class Monitor(Recorder):
         self.sample()
 
     def resume(self) -> None:
-        index, network = self.index, self.index.network
-        self._roles = roles = np.zeros(len(index.rows), _ROLE)
-        roles["row"], roles["limited"] = index.rows, np.isfinite(network.capacity)
-        roles["shared"][network.first_host :] = roles["source"][network.sources] = True
-        for group, nodes in enumerate(network.operators.values(), start=1):
-            roles["group"][nodes] = group
-        self._planned, self._before = index.widen(self._planned), self._arrays.state.readings.copy()
+        self._roles, self._planned = self.index.roles(_ROLE), self.index.widen(self._planned)
+        self._before = self._arrays.state.readings.copy()
         self.sample()
 
     def offered(self) -> Floats:

@@ -109,6 +109,12 @@ class OfferedLoad:
         steps = (max(stay, 0) / means[key[0]] for key, stay in zip(clocks, stays, strict=True))
         return sum(steps) / self.expected
 
+    def ended(self, last_exit: float, now: float) -> float:
+        """When a run ended that is `now` over. One that goes to its end notices that late."""
+        if not self.to_the_end:
+            return now
+        return min(max(last_exit, self.last_span, self.fixed_warmup + 1e-9), now)
+
     @property
     def last_arrival(self) -> float:
         """Until when tuples are expected to come, after the fixed warm-up."""

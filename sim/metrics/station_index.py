@@ -43,6 +43,15 @@ class StationIndex:
         }
         vars(self).pop("keys", None)
 
+    def roles(self, kind: np.dtype[np.void]) -> NDArray[np.void]:
+        """A record for each present station, with the fields by which it counts in a sample."""
+        network, roles = self.network, np.zeros(len(self.rows), kind)
+        roles["row"], roles["limited"] = self.rows, np.isfinite(network.capacity)
+        roles["shared"][network.first_host :] = roles["source"][network.sources] = True
+        for group, nodes in enumerate(network.operators.values(), start=1):
+            roles["group"][nodes] = group
+        return roles
+
     def widen(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """Pad values that were taken earlier with zeros for the stations that came since."""
         missing = len(self.stations) - len(values)

@@ -13,6 +13,7 @@ from tupleflow.models.network.route import Route
 from tupleflow.models.network.stations import MOST_RATE, Node
 from tupleflow.models.workload import Flow
 from tupleflow.sim.discrete.probe import OperatingPoint
+from tupleflow.sim.discrete.station_table import Defaults
 from tupleflow.sim.fluid.arrays import Arrays
 from tupleflow.sim.fluid.loop import settle
 from tupleflow.sim.fluid.state import QUICKEST, FluidState
@@ -31,7 +32,7 @@ _FOR_DELAYS = 2e5  # hops, in which the delays must have filled
 _TRICKLE = 1e-12  # of the load
 _EMPTY = 0.02  # tuples in a burst
 _WIDE = 16  # the least concurrency that shorter waits leave
-_SETTINGS = ("service", "service_cv", "buffer", "overflow", "flush", "retry_timeout", "retry_limit")
+_SETTINGS = (*Defaults.__dataclass_fields__, "retry_limit")  # all that the kernel reads
 _AGES = (
     "slowest",
     *(f"{age}_{end}" for age in ("in", "entry", "wait") for end in ("first", "last")),
